@@ -1,0 +1,1 @@
+"""The logit learners of the artifact world."""

@@ -1,0 +1,30 @@
+"""What every benchmark shares: rounds that alternate between contenders, and one table."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping
+
+ROUNDS = 5
+
+
+def rates(jobs: Mapping[str, Callable[[], float]], rounds: int = ROUNDS) -> dict[str, float]:
+    """The median work per CPU second of each job, which returns how much work it did.
+
+    Every job runs once to warm up. The rounds then take the jobs in turn, so that a noisy machine
+    slows them all alike.
+    """
+    samples: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds + 1):
+        for name, job in jobs.items():
+            began = time.process_time()
+            work = job()
+            samples[name].append(work / (time.process_time() - began))
+    return {name: statistics.median(values[1:]) for name, values in samples.items()}
+
+
+def print_table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print a Markdown table, ready for docs/performance.md."""
+    header = list(header)
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")

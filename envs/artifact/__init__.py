@@ -1,0 +1,1 @@
+"""The artifact world of Lehmann & Wakano (2013)."""

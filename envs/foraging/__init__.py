@@ -1,0 +1,1 @@
+"""The seasonal foraging world of Aguilar, Bennati & Helbing (2019)."""

@@ -1,0 +1,6 @@
+"""Run, store, score and draw experiments."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi and load on first use, which keeps `handaxe --help` quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

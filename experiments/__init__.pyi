@@ -1,0 +1,4 @@
+from .evolution import evolve as evolve
+from .improvement import improve as improve
+from .studies.loading import load as load
+from .studies.running import run_study as run_study

@@ -1,0 +1,34 @@
+"""The `handaxe` command. Each module here holds one subcommand: a function of the same name.
+
+Those modules import the heavy libraries inside their function, so that `--help` stays quick.
+"""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+app = typer.Typer(
+    help="Environments about learning and evolution, checked against theory.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+for _module in pkgutil.iter_modules(__path__):
+    app.command()(getattr(importlib.import_module(f"{__name__}.{_module.name}"), _module.name))
+
+
+def main() -> None:
+    """Run the command line, and report what the user can mend in one line."""
+    try:
+        app()
+    except (ValueError, OSError, ImportError, FloatingPointError) as error:
+        sys.exit(f"error: {error}")
