@@ -1,0 +1,134 @@
+"""Fictitious learning: trials imagined within a radius, the better ones more often (Eq. 2)."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from handaxe.agents.artifact.ball import ball_trial
+from handaxe.agents.artifact.chains import Chains, Schedule, chain_kernel, scratch, single_position
+from handaxe.envs.artifact.config import ArtifactConfig, Floats, length, settle
+from handaxe.envs.artifact.draws import exponential
+from handaxe.envs.artifact.landscape import Landscape
+from handaxe.envs.artifact.rules import QUADRATIC, Terms, failed, payoff, payoff_ceiling, try_out
+from handaxe.envs.checks import real
+from handaxe.envs.compiling import inline, kernel
+from handaxe.envs.streams import Stream
+
+MAX_CANDIDATES = 1_000_000  # for one trial, on landscapes that need rejection sampling
+MAX_CONTRAST = 1e12  # accuracy·radius·(radius + distance); a draw costs up to its square root
+_EXHAUSTED, _ABOVE_CEILING = -1, -2
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fictitious:
+    """Tries an artifact within `radius`, with a density proportional to exp(accuracy·payoff).
+
+    The quadratic payoff has a direct sampler. Elsewhere uniform candidates are rejected against an
+    upper bound on the payoff. That is exact too, but its cost grows exponentially with `accuracy`,
+    so a trial that needs more than `MAX_CANDIDATES` raises an error.
+    """
+
+    accuracy: float = 1.0  # γ
+    radius: float = 1.0  # k
+
+    def __post_init__(self) -> None:
+        settle(self, accuracy=real("accuracy", self.accuracy))
+        settle(self, radius=length("radius", self.radius))
+
+    def propose(
+        self, position: ArrayLike, stream: Stream, landscape: Landscape | None = None
+    ) -> Floats:
+        """The artifact to try next, given the current one as an offset from the optimum.
+
+        The landscape is the quadratic one unless given.
+        """
+        point = single_position(position, stream)
+        landscape = landscape or _quadratic(point.size)
+        if point.size != landscape.config.dimensions:
+            raise ValueError(
+                f"position must have {landscape.config.dimensions} traits, got {point.size}"
+            )
+        self.check(landscape.config, float(np.linalg.norm(point)))
+        trial = np.empty_like(point)
+        outcome = _propose(stream, landscape.terms, self.accuracy, self.radius, point, trial)
+        self._report(landscape, outcome)
+        return trial
+
+    @property
+    def individuals(self) -> int:
+        return 1
+
+    def check(self, config: ArtifactConfig, distance: float) -> None:
+        if self.accuracy > 0 and config.max_payoff is None and config.function is not None:
+            raise ValueError("a fictitious learner needs max_payoff, a bound on your own payoffs")
+        if self.accuracy * self.radius * (self.radius + distance) > MAX_CONTRAST:
+            raise ValueError(
+                f"accuracy * radius * (radius + distance) must be at most {MAX_CONTRAST:g}, got "
+                f"accuracy={self.accuracy:g} and radius={self.radius:g} at distance {distance:g}"
+            )
+
+    def run(self, landscape: Landscape, chains: Chains, schedule: Schedule) -> None:
+        settings = (self.accuracy, self.radius)
+        self._report(landscape, _run(landscape.terms, settings, chains, schedule, scratch(chains)))
+
+    def _report(self, landscape: Landscape, outcome: int) -> None:
+        landscape.check()
+        if outcome == _ABOVE_CEILING:
+            raise ValueError(f"landscape paid more than max_payoff={landscape.config.max_payoff}")
+        if outcome == _EXHAUSTED:
+            raise ValueError(
+                f"accuracy={self.accuracy:g} is too high for this landscape: one trial rejected "
+                f"{MAX_CANDIDATES:,} candidates. Lower accuracy or radius, or start nearer the peak"
+            )
+
+
+@lru_cache(maxsize=16)
+def _quadratic(dimensions: int) -> Landscape:
+    return Landscape(ArtifactConfig(dimensions=dimensions))
+
+
+@inline
+def fictitious_trial(
+    stream: Stream, terms: Terms, accuracy: float, radius: float, point: Floats, trial: Floats
+) -> int:
+    """Fill `trial` and return 0, or return a negative code."""
+    direct = accuracy == 0 or (terms.kind == QUADRATIC and not terms.exponentiated)
+    ceiling = 0.0 if direct else payoff_ceiling(terms, point, radius)
+    for _ in range(MAX_CANDIDATES):
+        ball_trial(stream, terms.dimensions, accuracy if direct else 0.0, radius, point, trial)
+        if direct:
+            return 0
+        value = payoff(terms, trial)
+        if value > terms.max_payoff:
+            return _ABOVE_CEILING
+        if failed(terms) or accuracy * (ceiling - value) <= exponential(stream):
+            return 0
+    return _EXHAUSTED
+
+
+@inline
+def _update(
+    stream: Stream,
+    terms: Terms,
+    settings: tuple[float, float],
+    positions: Floats,
+    payoffs: Floats,
+    trial: Floats,
+) -> int:
+    accuracy, radius = settings
+    outcome = fictitious_trial(stream, terms, accuracy, radius, positions[0], trial)
+    if outcome < 0:
+        return outcome
+    return int(try_out(stream, terms, positions, payoffs, 0, trial))
+
+
+_run = chain_kernel(_update)
+
+
+@kernel
+def _propose(
+    stream: Stream, terms: Terms, accuracy: float, radius: float, point: Floats, trial: Floats
+) -> int:
+    return fictitious_trial(stream, terms, accuracy, radius, point, trial)
