@@ -45,7 +45,7 @@ def choice(name: str, value: object, options: Collection[str]) -> str:
     return str(value)
 
 
-def fits_in_memory(size: float, **causes: object) -> None:
+def fits_in_memory(size: float, /, **causes: object) -> None:
     """Refuse `size` bytes if that is past the limit, naming the settings that ask for them."""
     if size > MEMORY_LIMIT:
         settings = ", ".join(f"{name}={value!r}" for name, value in causes.items())

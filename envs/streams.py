@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from handaxe.envs.checks import whole
 from handaxe.envs.compiling import inline
+from handaxe.envs.lanes import Lanes, convert, lane_numbers
 
 Stream = NDArray[np.uint64]
 Seed = int | np.random.SeedSequence | None
@@ -58,3 +59,16 @@ def below(bits: Any, count: Any) -> Any:
     # Two half-width products: the top half alone would favour some values when count is large.
     carry = ((bits & np.uint64(0xFFFFFFFF)) * count) >> np.uint64(32)
     return np.int64(((bits >> np.uint64(32)) * count + carry) >> np.uint64(32))
+
+
+@inline
+def lane_bits(key: Any, start: int) -> Lanes:
+    """`bits_at` for the sixteen indices from `start`."""
+    return bits_at(key + np.uint64(start) * _GOLDEN, lane_numbers())
+
+
+@inline
+def two_units(bits: Any) -> tuple[Any, Any]:
+    """64 random bits as two independent uniform numbers in [0, 1), of 32 bits each."""
+    high, low = convert(bits >> np.uint64(32), np.uint32), convert(bits, np.uint32)
+    return convert(high, np.float64) * 2.0**-32, convert(low, np.float64) * 2.0**-32

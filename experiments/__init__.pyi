@@ -1,3 +1,4 @@
+from .evolution import Evolution as Evolution
 from .evolution import evolve as evolve
 from .improvement import improve as improve
 from .studies.loading import load as load

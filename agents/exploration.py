@@ -1,0 +1,57 @@
+"""Choosing actions from Q values, for sixteen slots at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handaxe.envs.compiling import inline
+from handaxe.envs.lanes import Lanes, convert, exp, load, maximum, spread, store, where
+from handaxe.envs.streams import two_units
+
+Values = NDArray[np.float32]  # [action, lane]
+
+
+class Exploration(NamedTuple):
+    softmax: bool
+    epsilon: float
+    temperature: float
+
+
+@inline
+def best_value(values: Values) -> Lanes:
+    best = load(values, (0, 0))
+    for action in range(1, len(values)):
+        best = maximum(best, load(values, (action, 0)))
+    return best
+
+
+@inline
+def diverged(values: Values) -> Lanes:
+    """Where some value is infinite or NaN."""
+    zero = spread(np.float32(0))
+    for action in range(len(values)):
+        zero += load(values, (action, 0)) * 0.0
+    return zero != 0.0
+
+
+@inline
+def choose(exploration: Exploration, values: Values, best: Lanes, bits: Lanes) -> Lanes:
+    """Draw actions with 64 random bits each, overwriting `values`. Ties are broken uniformly."""
+    for_exploring, for_action = two_units(bits)
+    exploring = for_exploring < exploration.epsilon
+    cumulative = spread(np.float32(0))
+    for action in range(len(values)):
+        value = load(values, (action, 0))
+        if exploration.softmax:
+            cumulative += exp((value - best) / exploration.temperature)
+        else:
+            cumulative = where(exploring | (value == best), cumulative + 1.0, cumulative)
+        store(values, (action, 0), cumulative)
+    # In double precision the point stays below the total, so no action of weight 0 is reached.
+    point = for_action * convert(cumulative, np.float64)
+    chosen = spread(np.int32(0))
+    for action in range(len(values) - 1):
+        passed = convert(load(values, (action, 0)), np.float64) <= point
+        chosen = where(passed, chosen + 1, chosen)
+    return chosen

@@ -1,0 +1,53 @@
+"""The mutation of inherited weights that the perceptron and the table share."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handaxe.agents.settings import QSettings
+from handaxe.envs.checks import real, whole
+from handaxe.envs.compiling import inline
+from handaxe.envs.lanes import maximum, minimum, where
+from handaxe.envs.streams import Stream, bits_at, next_bits
+
+
+class Mutation(NamedTuple):
+    times: int
+    size: float
+    zero_scale: float
+    limit: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class MutatingSettings(QSettings):
+    mutations: int = 15  # weights changed at a birth, each chosen uniformly
+    mutation_size: float = 0.05  # a weight w gains u·w, with u uniform(±this)
+    zero_scale: float = 0.15  # and a weight of 0 gains u times this
+    weight_limit: float = 0.15  # no mutation takes a weight beyond ±this
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.keep("mutations", whole("mutations", self.mutations, 0, 10**6))
+        for name in ("mutation_size", "zero_scale", "weight_limit"):
+            self.keep(name, real(name, getattr(self, name), 0.0, 1e9))
+
+    @property
+    def mutation(self) -> Mutation:
+        return Mutation(self.mutations, self.mutation_size, self.zero_scale, self.weight_limit)
+
+
+@inline
+def mutate(genome: NDArray[np.float32], mutation: Mutation, stream: Stream) -> None:
+    key = next_bits(stream)
+    scale = np.float32(mutation.size * 2.0**-31)
+    for time in range(mutation.times):
+        bits = bits_at(key, np.uint64(time))
+        place = ((bits >> np.uint64(32)) * np.uint64(genome.size)) >> np.uint64(32)
+        weight = genome[place]
+        change = np.float32(np.int32(bits)) * scale
+        change *= where(weight == 0, np.float32(mutation.zero_scale), weight)
+        # A learned weight beyond the limit, inherited by Lamarck's rule, is not cut back to it.
+        limit = maximum(abs(weight), np.float32(mutation.limit))
+        genome[place] = minimum(maximum(weight + change, -limit), limit)

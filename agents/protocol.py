@@ -1,0 +1,87 @@
+"""What a learner is: a population of brains, one for each slot of a world."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from handaxe.envs.arrays import Arrays
+from handaxe.envs.checks import fits_in_memory, whole
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LearnerSpec:
+    """What a learner must know to build its brains."""
+
+    slots: int
+    inputs: int  # numbers in one observation
+    actions: int
+    seed: int  # the source of all the learner's randomness
+    lamarckian: bool = False  # children start from what their parent has learned
+    other_memory: int = 0  # bytes that the rest of the run takes
+
+    def __post_init__(self) -> None:
+        for name, low in [("slots", 1), ("inputs", 1), ("actions", 1), ("seed", 0)]:
+            object.__setattr__(self, name, whole(name, getattr(self, name), low))
+
+    def require_memory(self, bytes_per_slot: float, learner: str) -> None:
+        """Refuse brains that would take the run past the memory limit."""
+        size = self.slots * bytes_per_slot + self.other_memory
+        fits_in_memory(size, max_population=self.slots, learner=learner)
+
+
+class Experience(NamedTuple):
+    """The latest transition of every slot."""
+
+    observations: NDArray[np.float32]  # [slot, input]
+    actions: NDArray[np.int64]
+    rewards: NDArray[np.float32]
+    next_observations: NDArray[np.float32]
+    valid: NDArray[np.bool_]  # the brain now in the slot made this transition, and may learn it
+    # The transition ended a life or an episode, so next_observations is no part of it. The dead
+    # are not `valid`: only a policy that the population shares can learn from them.
+    terminal: NDArray[np.bool_]
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """Each step calls `act`, then `learn` about the step before, and then `inherit`.
+
+    A learner with a `gains_skill` attribute that is false evolves with `skill_gain` 0.
+    """
+
+    def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> ArrayLike:
+        """One action for each slot. Those of empty slots are ignored."""
+
+    def learn(self, experience: Experience) -> None: ...
+
+    def inherit(self, children: NDArray[np.int64], parents: NDArray[np.int64]) -> None:
+        """Give each child slot a mutated copy of the genome in its parent slot.
+
+        A child may have its own parent's slot, but never that of another's. Founders are announced
+        as their own children, before the first step.
+        """
+
+
+@runtime_checkable
+class Portable(Protocol):
+    """What a learner adds to be checkpointed, forked, and moved between islands."""
+
+    def get_state(self) -> Arrays:
+        """Copies of everything that changes, the random stream included, as plain arrays."""
+
+    def set_state(self, arrays: Mapping[str, NDArray[Any]]) -> None: ...
+
+    def get_brains(self, slots: NDArray[np.int64]) -> Arrays:
+        """The genomes and learned state of some slots, with the slot as each first axis."""
+
+    def set_brains(self, slots: NDArray[np.int64], brains: Mapping[str, NDArray[Any]]) -> None: ...
+
+    def forget(self, slots: NDArray[np.int64]) -> None:
+        """Put brains back as they were at birth."""
+
+
+# Called with a LearnerSpec, and the learner's settings as keywords.
+LearnerFactory = Callable[..., Learner]

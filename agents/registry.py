@@ -1,0 +1,44 @@
+"""Learners by name."""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+from handaxe.agents.protocol import Learner, LearnerFactory, LearnerSpec
+from handaxe.envs.checks import choice
+
+LEARNERS = {
+    "reactive": "handaxe.agents.reactive:Reactive",
+    "perceptron": "handaxe.agents.perceptron:Perceptron",
+    "tabular": "handaxe.agents.tabular:Tabular",
+}
+
+
+def find_learner(name: str) -> LearnerFactory:
+    """The factory behind a built-in name or a `module:name`."""
+    if ":" not in name:
+        name = LEARNERS[choice("learner", name, LEARNERS)]
+    try:
+        factory: LearnerFactory = pkgutil.resolve_name(name)
+    except AttributeError as error:
+        raise ValueError(f"learner {name!r} cannot be found: {error}") from error
+    return factory
+
+
+def make_learner(
+    learner: str | LearnerFactory | Learner,
+    spec: LearnerSpec,
+    settings: Mapping[str, Any] | None = None,
+) -> Learner:
+    """Build a learner from its name or its factory. One that is already built is used as it is."""
+    made: object = find_learner(learner) if isinstance(learner, str) else learner
+    if callable(made) and (isinstance(made, type) or not isinstance(made, Learner)):
+        made = made(spec, **(settings or {}))
+    elif settings:
+        raise ValueError(f"learner settings need a name or a factory, got the learner {learner!r}")
+    if not isinstance(made, Learner):
+        raise ValueError(
+            f"learner must be a name, or have or make an object with the methods act, learn and "
+            f"inherit, got {learner!r}"
+        )
+    return made

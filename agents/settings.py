@@ -1,0 +1,36 @@
+"""The settings that all Q learners share."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
+
+from handaxe.envs.checks import choice, flag, real
+
+
+@dataclass(frozen=True, kw_only=True)
+class QSettings:
+    """The defaults are those of the authors' simulator."""
+
+    learning: bool = True  # false keeps every brain as it was born
+    learning_rate: float = 0.1
+    discount: float = 0.5
+    exploration: Literal["epsilon", "softmax"] = "epsilon"
+    epsilon: float = 0.1  # the chance of a uniformly random action
+    temperature: float = 1.0  # softmax picks an action in proportion to exp(Q / temperature)
+
+    def __post_init__(self) -> None:
+        self.keep("learning", flag("learning", self.learning))
+        self.keep("learning_rate", real("learning_rate", self.learning_rate))
+        self.keep("discount", real("discount", self.discount, 0.0, 1.0))
+        self.keep("epsilon", real("epsilon", self.epsilon, 0.0, 1.0))
+        self.keep("temperature", real("temperature", self.temperature, 1e-30, 1e30))
+        choice("exploration", self.exploration, ("epsilon", "softmax"))
+
+    def keep(self, name: str, checked: object) -> None:
+        object.__setattr__(self, name, checked)
+
+    @classmethod
+    def from_keywords(cls, **settings: Any) -> Self:
+        """As the constructor, but a misspelt name gets the nearest right one."""
+        for name in settings:
+            choice("a learner setting", name, [field.name for field in fields(cls)])
+        return cls(**settings)

@@ -1,0 +1,75 @@
+"""Checks and conversions for arrays on their way into or out of a kernel."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def checked_actions(actions: ArrayLike, alive: NDArray[np.bool_], count: int) -> NDArray[Any]:
+    """One action under `count` for each slot, with 0 for the empty ones."""
+    given = np.asarray(actions)
+    if given.shape != alive.shape:
+        raise ValueError(f"actions must have shape {alive.shape}, one a slot, got {given.shape}")
+    if given.dtype.kind not in "iuf":
+        raise ValueError(f"actions must be whole numbers, got {given.dtype}")
+    given = np.where(alive, given, 0)
+    good = (given >= 0) & (given < count)
+    if given.dtype.kind == "f":
+        good &= given == np.floor(given)
+    if not good.all():
+        slot = np.argmin(good)
+        raise ValueError(
+            f"the action of slot {slot} must be a whole number from 0 to {count - 1}, "
+            f"got {given[slot]}"
+        )
+    return given
+
+
+def checked_slots(name: str, slots: ArrayLike, count: int) -> NDArray[np.int64]:
+    given = np.atleast_1d(slots)
+    if given.size and not (
+        given.ndim == 1 and given.dtype.kind in "iu" and given.min() >= 0 and given.max() < count
+    ):
+        raise ValueError(f"{name} must be a list of slots from 0 to {count - 1}, got {slots!r}")
+    return given.astype(np.int64).ravel()
+
+
+def unpack_bits(codes: NDArray[Any], inputs: int) -> NDArray[np.float32]:
+    """Integers as rows of 0 and 1, lowest bit first."""
+    return _bit_rows(inputs).take(codes, axis=0)
+
+
+def pack_bits(name: str, rows: ArrayLike, slots: int, inputs: int) -> NDArray[np.int32]:
+    """The reverse of `unpack_bits`."""
+    given = np.asarray(rows)
+    if given.shape != (slots, inputs):
+        raise ValueError(f"{name} must have shape {(slots, inputs)}, got {given.shape}")
+    ones = given == 1
+    if not (good := ones | (given == 0)).all():
+        raise ValueError(f"{name} must hold only 0 and 1, got {given[~good][0]}")
+    return np.asarray(ones @ (1 << np.arange(inputs, dtype=np.int32)))
+
+
+def copy_into(targets: Mapping[str, NDArray[Any]], sources: Mapping[str, NDArray[Any]]) -> None:
+    """Overwrite each target with the source of its name, or none of them if any does not fit."""
+    if odd := set(targets) ^ set(sources):
+        raise ValueError(f"the saved state does not fit: it lacks or adds {', '.join(sorted(odd))}")
+    for name, target in targets.items():
+        source = sources[name]
+        if (source.shape, source.dtype) != (target.shape, target.dtype):
+            raise ValueError(
+                f"the saved {name} must be {target.dtype} of shape {target.shape}, "
+                f"got {source.dtype} of shape {source.shape}"
+            )
+    for name, target in targets.items():
+        target[...] = sources[name]
+
+
+@cache
+def _bit_rows(inputs: int) -> NDArray[np.float32]:
+    return (np.arange(2**inputs)[:, None] >> np.arange(inputs) & 1).astype(np.float32)

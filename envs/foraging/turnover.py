@@ -1,0 +1,219 @@
+"""Deaths, births and the cull.
+
+The cull is decided before any newborn gets a slot, so a world needs only `max_population` slots,
+and no brain is copied for a child that would not live. A child never takes the slot of another
+child's parent, so a learner may copy brains one by one or all at once.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handaxe.envs.compiling import inline
+from handaxe.envs.foraging.skill import clipped
+from handaxe.envs.foraging.state import (
+    BIRTHS,
+    CULLED,
+    DEATHS,
+    EXTENT,
+    NEWBORN,
+    NEXT_ID,
+    OBITUARIES,
+    POPULATION,
+    STEP,
+    Rules,
+    World,
+)
+from handaxe.envs.lanes import WIDTH, as_bits, convert, count_bits, load, lowest_bit, store, where
+from handaxe.envs.streams import Stream, below, lane_bits, next_bits, two_units, unit
+
+FOUNDER_ENERGY = 50  # at most
+_NOBODY = 2**32 - 1
+
+
+@inline
+def turn_over(world: World) -> None:
+    """Leave the newborns' slots in `Scratch.children`, and their parents' in `Scratch.parents`."""
+    rules, tally = world.rules, world.tally
+    tally[NEWBORN] = 0
+    if rules.immortal:
+        return
+    deaths, births = _draw_fates(world)
+    population = tally[POPULATION] - deaths + births
+    surplus = max(population - rules.max_population, 0)
+    shortfall = min(max(rules.min_population - population, 0), deaths)
+    _cull(world, births, surplus)
+    if world.obituaries.size:
+        _write_obituaries(world)
+    newborn = _reuse_parents_slots(world, births)
+    if shortfall:
+        newborn = _choose_heirs(world, newborn, shortfall)
+    _find_slots(world, newborn)
+    for birth in range(newborn):
+        _bear(world, world.scratch.children[birth], world.scratch.parents[birth])
+    tally[NEWBORN] = newborn
+    tally[POPULATION] = population - surplus + shortfall
+    tally[BIRTHS] += births + shortfall
+    tally[DEATHS] += deaths
+    tally[CULLED] += surplus
+
+
+@inline
+def found(world: World, founders: int) -> None:
+    """Fill the first slots of an empty world."""
+    rules, agents = world.rules, world.agents
+    for slot in range(founders):
+        agents.aptitude[slot] = agents.skill[slot] = rules.initial_aptitude
+        agents.energy[slot] = founder_energy(world.stream)
+        agents.row[slot] = below(next_bits(world.stream), rules.size)
+        agents.column[slot] = below(next_bits(world.stream), rules.size)
+        _bear(world, slot, slot)
+    world.tally[POPULATION] = founders
+    world.tally[EXTENT] = -(-founders // WIDTH) * WIDTH
+
+
+@inline
+def founder_energy(stream: Stream) -> Any:
+    return 1 + below(next_bits(stream), FOUNDER_ENERGY)
+
+
+@inline
+def mutated(rules: Rules, aptitude: float, stream: Stream) -> Any:
+    return clipped(aptitude + rules.aptitude_mutation * (2.0 * unit(next_bits(stream)) - 1.0))
+
+
+@inline
+def _list_slots(slots: NDArray[np.uint32], length: int, start: int, bits: int) -> int:
+    """Append `start` plus the position of each set bit, and return the new length."""
+    end = length + count_bits(bits)
+    # Few bits are set. Writing three whether or not they are there saves a mispredicted branch.
+    while True:
+        for _ in range(3):
+            slots[np.uint64(length)] = start + lowest_bit(bits)
+            bits &= bits - 1
+            length += 1
+        if bits == 0:
+            return int(end)
+
+
+@inline
+def _draw_fates(world: World) -> tuple[int, int]:
+    """Kill those who die of age, and list the survivors who give birth. Returns both counts."""
+    rules, agents = world.rules, world.agents
+    key = next_bits(world.stream)
+    deaths = births = 0
+    for start in range(0, world.tally[EXTENT], WIDTH):
+        for_death, for_birth = two_units(lane_bits(key, start))
+        alive, energy = load(agents.alive, start), load(agents.energy, start)
+        dies = alive & (for_death * rules.max_age < convert(load(agents.age, start), np.float64))
+        survives = alive & ~dies
+        breeds = survives & (energy > 1.0) & (for_birth * rules.max_energy < energy)
+        store(agents.alive, start, survives)
+        store(agents.died, start, dies)
+        store(agents.energy, start, where(breeds, energy * 0.5, energy))
+        deaths += count_bits(as_bits(dies))
+        births = _list_slots(world.scratch.parents, births, start, as_bits(breeds))
+    return deaths, births
+
+
+@inline
+def _cull(world: World, births: int, surplus: int) -> None:
+    """Kill uniformly among survivors and newborns, drawing again on a miss."""
+    agents, parents, extent = world.agents, world.scratch.parents, world.tally[EXTENT]
+    while surplus > 0:
+        victim = below(next_bits(world.stream), extent + births)
+        if victim >= extent:
+            surplus -= parents[victim - extent] != _NOBODY
+            parents[victim - extent] = _NOBODY
+        elif agents.alive[victim]:
+            agents.alive[victim], agents.died[victim] = False, True
+            surplus -= 1
+
+
+@inline
+def _write_obituaries(world: World) -> None:
+    agents = world.agents
+    for slot in range(world.tally[EXTENT]):
+        if agents.died[slot]:
+            row = world.obituaries[world.tally[OBITUARIES]]
+            row[0], row[1] = agents.id[slot], agents.parent[slot]
+            row[2], row[3], row[4] = agents.aptitude[slot], agents.skill[slot], agents.age[slot]
+            row[5], row[6], row[7] = agents.eaten_0[slot], agents.eaten_1[slot], world.tally[STEP]
+            world.tally[OBITUARIES] += 1
+
+
+@inline
+def _reuse_parents_slots(world: World, births: int) -> int:
+    """Drop the culled newborns, and give each orphan its parent's slot. Returns those left."""
+    alive, children, parents = world.agents.alive, world.scratch.children, world.scratch.parents
+    newborn = 0
+    for birth in range(births):
+        parent = parents[birth]
+        if parent != _NOBODY:
+            parents[newborn] = parent
+            children[newborn] = where(alive[parent], _NOBODY, np.int64(parent))
+            alive[parent] = True
+            newborn += 1
+    return newborn
+
+
+@inline
+def _choose_heirs(world: World, newborn: int, shortfall: int) -> int:
+    """Give `shortfall` of the dead, chosen uniformly, a child with a founder's energy."""
+    agents, scratch = world.agents, world.scratch
+    dead = 0
+    for start in range(0, world.tally[EXTENT], WIDTH):
+        dead = _list_slots(scratch.queue, dead, start, as_bits(load(agents.died, start)))
+    for heir in range(shortfall):
+        place = heir + below(next_bits(world.stream), dead - heir)
+        slot, scratch.queue[place] = scratch.queue[place], scratch.queue[heir]
+        scratch.children[newborn + heir] = scratch.parents[newborn + heir] = slot
+        agents.alive[slot] = True
+        agents.energy[slot] = founder_energy(world.stream)
+    return newborn + shortfall
+
+
+@inline
+def _find_slots(world: World, newborn: int) -> None:
+    """Give the other children the lowest free slots, which keeps a small population compact."""
+    children, free = world.scratch.children, world.scratch.queue
+    listed = start = 0
+    while listed < newborn and start < world.rules.max_population:
+        listed = _list_slots(free, listed, start, as_bits(~load(world.agents.alive, start)))
+        start += WIDTH
+    taken = 0
+    for birth in range(newborn):
+        needs_slot = children[birth] == _NOBODY
+        children[birth] = where(needs_slot, free[taken], children[birth])
+        taken += needs_slot
+    if taken:
+        world.tally[EXTENT] = max(world.tally[EXTENT], (free[taken - 1] // WIDTH + 1) * WIDTH)
+
+
+@inline
+def _bear(world: World, child: int, parent: int) -> None:
+    rules, agents = world.rules, world.agents
+    inherited = agents.aptitude[parent]
+    if rules.lamarckian and not rules.neutral_aptitude:
+        inherited = agents.skill[parent]
+    agents.aptitude[child] = aptitude = mutated(rules, inherited, world.stream)
+    agents.skill[child] = rules.initial_aptitude if rules.neutral_aptitude else aptitude
+    agents.energy[child] = agents.energy[parent]
+    agents.row[child], agents.column[child] = agents.row[parent], agents.column[parent]
+    agents.age[child] = agents.eaten_0[child] = agents.eaten_1[child] = 0
+    agents.parent[child] = agents.id[parent]
+    agents.id[child] = world.tally[NEXT_ID]
+    world.tally[NEXT_ID] += 1
+    agents.alive[child] = True
+
+
+@inline
+def shrink_extent(world: World) -> None:
+    """Stop visiting the last slots once nobody is in them, and their deaths have been reported."""
+    agents = world.agents
+    while world.tally[EXTENT] > 0:
+        start = world.tally[EXTENT] - WIDTH
+        if as_bits(load(agents.alive, start) | load(agents.died, start)):
+            return
+        world.tally[EXTENT] = start
