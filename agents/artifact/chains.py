@@ -86,7 +86,7 @@ def scratch(chains: Chains) -> Floats:
 
 def single_position(position: ArrayLike, stream: Stream) -> Floats:
     """Check the arguments of a learner's `propose`."""
-    if not isinstance(stream, np.ndarray) or (stream.dtype, stream.shape) != (np.uint64, (1,)):
+    if not isinstance(stream, np.ndarray) or stream.dtype != np.uint64 or stream.shape != (1,):
         raise ValueError(f"stream must come from new_stream(seed), got {stream!r}")
     point = coordinates("position", position)
     if point.ndim != 1 or not 1 <= point.size <= MAX_DIMENSIONS:

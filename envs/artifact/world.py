@@ -12,7 +12,8 @@ from handaxe.envs.streams import Seed, Stream, seed_sequence
 
 def new_streams(seed: Seed, count: int) -> Stream:
     """One stream a row. A row does not depend on how many there are."""
-    return seed_sequence(seed).generate_state(count, np.uint64).reshape(count, 1)
+    words = seed_sequence(seed).generate_state(count, np.uint64)
+    return words.astype(np.uint64, copy=False).reshape(count, 1)
 
 
 class ArtifactWorld:
