@@ -79,7 +79,8 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
         terminal: Mask,
     ) -> None:
         for start in range(0, valid.size, WIDTH):
-            if as_bits(mask := load(valid, start)):
+            mask = load(valid, start)
+            if as_bits(mask):
                 evaluate(brains, start, load(next_observations, start), policy.values)
                 future = where(load(terminal, start), 0.0, best_value(policy.values))
                 targets = load(rewards, start) + policy.discount * future

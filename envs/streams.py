@@ -28,7 +28,7 @@ def seed_sequence(seed: Seed) -> np.random.SeedSequence:
 
 
 def new_stream(seed: Seed) -> Stream:
-    return seed_sequence(seed).generate_state(1, np.uint64)
+    return np.asarray(seed_sequence(seed).generate_state(1, np.uint64), np.uint64)
 
 
 @inline

@@ -1,7 +1,7 @@
 """What agents see.
 
 Each cell keeps a count of the cells in each sector of its view that hold food, or agents. Counts
-change only when a source or a crowd comes or goes, so observing is a single look-up in `Grid.outlook`:
+change only when a source or a crowd comes or goes, so observing is one look-up in `Grid.outlook`:
 
     bits 0, 1   type 0 here, type 1 here
     bits 2-5    food to the north, west, east, south (type 0 alone if skill is needed to see)
@@ -32,7 +32,7 @@ def _wrapped(position: int, size: int) -> int:
 def _announce(rules: Rules, grid: Grid, layer: int, cell: int, change: int) -> None:
     """Tell every cell that can see `cell` that something there has come (1) or gone (-1)."""
     size, radius = rules.size, rules.view_radius
-    row, column = divmod(np.int64(cell), size)
+    row, column = divmod(int(cell), size)
     for south in range(-radius, radius + 1):
         row_start = _wrapped(row - south, size) * size
         for east in range(-radius, radius + 1):
@@ -70,7 +70,7 @@ def count_crowds(world: World) -> None:
     if not rules.see_agents and rules.crowding == 0:
         return
     for slot in range(world.tally[EXTENT]):
-        left = np.int64(world.scratch.counted_in[slot])
+        left = world.scratch.counted_in[slot]
         entered = agents.row[slot] * rules.size + agents.column[slot] if agents.alive[slot] else -1
         if left == entered:
             continue

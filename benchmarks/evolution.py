@@ -1,0 +1,101 @@
+"""Speed and memory of `evolve`, on one core, with a census every 10 steps."""
+
+import math
+import tracemalloc
+from collections.abc import Callable
+
+import gymnasium
+import numpy as np
+from timing import print_table, rates
+
+from handaxe.envs import ForagingConfig
+from handaxe.experiments import Evolution, evolve
+
+
+def scaled(agents: int) -> ForagingConfig:
+    """The default world with its grid, food and founders scaled to hold `agents`."""
+    size = round(math.sqrt(agents / 5))
+    return ForagingConfig(
+        size=size, food_sources=size**2, initial_population=agents // 20, max_population=agents
+    )
+
+
+def whole_run(learner: str) -> Callable[[], float]:
+    return lambda: evolve(learner=learner, steps=3001, seed=1).agent_steps
+
+
+def settled(config: ForagingConfig, agent_steps: float = 1e7) -> Callable[[], float]:
+    """More steps of a perceptron population that has had time to fill its world."""
+    evolution = Evolution(config, seed=1)
+    evolution.advance(400)
+    steps = max(round(agent_steps / evolution.world.population), 50)
+
+    def job() -> float:
+        before = evolution.world.agent_steps
+        evolution.advance(steps)
+        return evolution.world.agent_steps - before
+
+    return job
+
+
+def cartpoles() -> Callable[[], float]:
+    envs = gymnasium.make_vec("CartPole-v1", 1024, vectorization_mode="vector_entry_point")
+    envs.reset(seed=1)
+    actions = np.random.default_rng(1).integers(2, size=(2000, 1024))
+    return lambda: sum(len(envs.step(row)[1]) for row in actions)
+
+
+def learners() -> None:
+    peer = "CartPole-v1, native vector of 1,024, no learner"
+    jobs = {f"`{name}`": whole_run(name) for name in ("reactive", "perceptron", "tabular")}
+    measured = rates(jobs | {peer: cartpoles()})
+    print_table(
+        "Evolution in the default world, 3,001 steps",
+        ["", "million agent-steps a second", "times CartPole"],
+        [
+            (name, f"{rate / 1e6:.1f}", f"{rate / measured[peer]:.2f}")
+            for name, rate in measured.items()
+        ],
+    )
+
+
+def sizes() -> None:
+    worlds = {
+        "2,000 agents": ForagingConfig(),
+        "100 agents, default grid": ForagingConfig(max_population=100),
+        "sparse: food in 40 of 400 cells": ForagingConfig(food_sources=40),
+        "sparse, in heaps of 1 to 10": ForagingConfig(
+            food_sources=40, max_food=10, min_population=100
+        ),
+        "20,000 agents": scaled(20_000),
+        "200,000 agents": scaled(200_000),
+    }
+    measured = rates({name: settled(config) for name, config in worlds.items()})
+    base = measured["2,000 agents"]
+    print_table(
+        "Cost by world, perceptrons, view radius 3",
+        ["world", "ns an agent-step", "times 2,000 agents"],
+        [(name, f"{1e9 / rate:.1f}", f"{base / rate:.2f}") for name, rate in measured.items()],
+    )
+
+
+def memory() -> None:
+    rows = []
+    for learner, agents in [("perceptron", 1_000_000), ("tabular", 20_000)]:
+        tracemalloc.start()
+        run = evolve(scaled(agents), learner, steps=400, seed=1)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        living = len(run.individuals)
+        rows.append((f"`{learner}`", f"{living:,}", f"{peak / 1e6:,.0f}", f"{peak / living:,.0f}"))
+    print_table(
+        "Peak memory allocated by a run, its result included",
+        ["", "agents", "MB", "bytes an agent"],
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    learners()
+    sizes()
+    memory()

@@ -1,0 +1,58 @@
+"""The Baldwin veering effect at a glance: non-learners beside learners, in a table and a figure."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy.special import stdtrit
+
+from handaxe.experiments.run import Run
+
+GENERALISTS = (0.3, 0.7)  # the aptitudes that count as generalist
+
+
+def summarise(groups: Mapping[str, Sequence[Run]]) -> pd.DataFrame:
+    """A row for each group, over the last fifth of its surviving runs, with 95% t intervals."""
+    rows = {}
+    for name, runs in groups.items():
+        ends = pd.DataFrame(
+            [_ending(run) for run in runs if run.extinct_at is None],
+            columns=["specialization", "generalists", "mean energy"],
+            dtype=float,
+        )
+        margins = ends.sem() * stdtrit(len(ends) - 1, 0.975)
+        rows[name] = {"survived": f"{len(ends)} of {len(runs)}"} | {
+            column: f"{ends[column].mean():{form}} ± {margins[column]:{form}}" if len(ends) else "-"
+            for column, form in zip(ends.columns, (".3f", ".1%", ".1f"), strict=True)
+        }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _ending(run: Run) -> tuple[float, float, float]:
+    last_fifth = slice(len(run.history) * 4 // 5, None)
+    history, agents = run.history.iloc[last_fifth], run.aptitude_histogram.iloc[last_fifth].sum()
+    generalists = agents.loc[GENERALISTS[0] : GENERALISTS[1]].sum() / agents.sum()
+    return history["specialization"].mean(), generalists, history["mean_energy"].mean()
+
+
+def draw_aptitudes(groups: Mapping[str, Sequence[Run]]) -> Figure:
+    """For each group, the distribution of aptitude over time, pooled over its runs."""
+    pooled = {
+        name: pd.concat([run.aptitude_histogram for run in runs]).groupby(level="step").sum()
+        for name, runs in groups.items()
+    }
+    shares = {name: agents.div(agents.sum(axis=1), axis=0) for name, agents in pooled.items()}
+    # Founders sit in a few bins, and would take the whole colour scale.
+    top = max(np.quantile(share, 0.995) for share in shares.values())
+    figure = Figure(figsize=(10, 3.8), dpi=120, layout="constrained")
+    panels = figure.subplots(1, len(groups), sharex=True, sharey=True, squeeze=False)[0]
+    for panel, (name, share) in zip(panels, shares.items(), strict=True):
+        mesh = panel.pcolormesh(share.index, share.columns, share.T, vmin=0, vmax=top, cmap="magma")
+        panel.set_title(f"{name}, {len(groups[name])} runs", parse_math=False)
+        panel.set_xlabel("step")
+    panels[0].set_ylabel("inherited aptitude for food type 0")
+    label = "share of the population"
+    figure.colorbar(mesh, ax=panels, label=label, extend="max", format=PercentFormatter(1, 0))
+    return figure
