@@ -1,0 +1,130 @@
+"""The living population of a foraging world, as Stable-Baselines3 wants its environments."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from handaxe.envs.arrays import checked_actions
+from handaxe.envs.foraging import ACTIONS, ForagingConfig, ForagingWorld, Step
+from handaxe.envs.views import EPISODE_STEPS
+from handaxe.envs.views.display import METADATA, Display
+from handaxe.envs.views.episodes import Episodes
+from handaxe.envs.views.foraging_scene import ForagingScene
+from handaxe.envs.views.inputs import check_option_names, numbers, time_limit
+
+
+class ForagingVecEnv(VecEnv):
+    """One row for each slot of one world. A row's episode is a life.
+
+    A death is a termination. At `max_episode_steps` the survivors are truncated; then, and at
+    extinction, a new world begins within the same step. `info["valid"]` is False where nobody
+    acted, and such a row is never done. Give a `config`, or its fields as keywords.
+    """
+
+    def __init__(
+        self,
+        config: ForagingConfig | None = None,
+        *,
+        max_episode_steps: int | None = EPISODE_STEPS,
+        render_mode: str | None = None,
+        **fields: Any,
+    ) -> None:
+        check_option_names(fields, ForagingConfig, also=["max_episode_steps", "render_mode"])
+        if config is not None and (fields or not isinstance(config, ForagingConfig)):
+            raise ValueError(f"give a ForagingConfig or its fields, got {config!r} and {fields}")
+        self.config = config or ForagingConfig(**fields)
+        self.max_episode_steps = time_limit("max_episode_steps", max_episode_steps)
+        self.render_mode, self._display = render_mode, Display(render_mode)
+        self._episodes = Episodes(self.config)
+        self._actions: NDArray[Any] | None = None
+        slots = self.config.max_population
+        self._returns, self._lengths = np.zeros(slots), np.zeros(slots, np.int64)
+        super().__init__(slots, Box(0, 1, (self.config.inputs,)), Discrete(len(ACTIONS)))
+        self.metadata = dict(METADATA)
+
+    @property
+    def world(self) -> ForagingWorld:
+        return self._episodes.world
+
+    def reset(self) -> NDArray[np.float32]:
+        self._episodes.seed(self._seeds[0])
+        self._reset_seeds()
+        self._reset_options()
+        return self._begin()
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        alive = self.world.alive
+        given = numbers("actions", actions, alive.shape)
+        self._actions = checked_actions(given, alive, len(ACTIONS))
+
+    def step_wait(self) -> VecEnvStepReturn:
+        world, actions, self._actions = self.world, self._actions, None
+        if actions is None:
+            raise ValueError("step_wait needs actions: call step_async first")
+        acted = world.alive
+        step = world.step(actions)
+        self._returns += step.rewards * acted
+        self._lengths += acted
+        over = world.population == 0 or world.time >= (self.max_episode_steps or np.inf)
+        dones = acted & (step.died | over)
+        infos = self._infos(step, acted, dones)
+        self._returns[dones] = self._lengths[dones] = 0
+        observations = self._begin() if over else step.observations
+        if self.render_mode == "human":
+            self.render()
+        return observations, step.rewards, dones, infos
+
+    def render(self, mode: str | None = None) -> Any:
+        """One frame of the whole world, in `render_mode` unless another mode is given."""
+        display = self._display if mode in (None, self.render_mode) else Display(mode)
+        return display.render(ForagingScene.of(self.world))
+
+    def get_images(self) -> Sequence[NDArray[np.uint8]]:
+        return [ForagingScene.of(self.world).picture()]
+
+    def close(self) -> None:
+        self._display.close()
+
+    # The rows share one world, so an attribute or a method of a row is that of this object.
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        result = getattr(self, method_name)(*args, **kwargs)
+        return [result for _ in self._get_indices(indices)]
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: Any = None
+    ) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def _begin(self) -> NDArray[np.float32]:
+        self._returns[:] = self._lengths[:] = 0
+        self._actions = None
+        return self._episodes.begin().observations()
+
+    def _infos(
+        self, step: Step, acted: NDArray[np.bool_], dones: NDArray[np.bool_]
+    ) -> list[dict[str, Any]]:
+        infos = [{"valid": valid, "TimeLimit.truncated": False} for valid in acted.tolist()]
+        ended = np.flatnonzero(dones)
+        # The dead see nothing: what their slot now shows may be a newborn's.
+        last = np.where(step.died[ended, None], 0, step.observations[ended])
+        for slot, observation in zip(ended.tolist(), last, strict=True):
+            infos[slot] |= {
+                "terminal_observation": observation,
+                "TimeLimit.truncated": not step.died[slot],
+                "episode": {"r": float(self._returns[slot]), "l": int(self._lengths[slot])},
+            }
+        return infos
