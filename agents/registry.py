@@ -4,6 +4,7 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
+from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.protocol import Learner, LearnerFactory, LearnerSpec
 from handaxe.envs.checks import choice
 
@@ -11,15 +12,20 @@ LEARNERS = {
     "reactive": "handaxe.agents.reactive:Reactive",
     "perceptron": "handaxe.agents.perceptron:Perceptron",
     "tabular": "handaxe.agents.tabular:Tabular",
+    "rbm": "handaxe.agents.rbm:RBM",
+    "deep": "handaxe.agents.deep:Deep",
+    "sb3-dqn": "handaxe.agents.sb3.learners:PrivateDQN",
+    "sb3-dqn-shared": "handaxe.agents.sb3.learners:SharedDQN",
+    "frozen": "handaxe.agents.frozen:Frozen",
 }
 
 
 def find_learner(name: str) -> LearnerFactory:
     """The factory behind a built-in name or a `module:name`."""
-    if ":" not in name:
-        name = LEARNERS[choice("learner", name, LEARNERS)]
+    path = name if ":" in name else LEARNERS[choice("learner", name, LEARNERS)]
     try:
-        factory: LearnerFactory = pkgutil.resolve_name(name)
+        with needing_deep_extra(f"learner {name!r}"):
+            factory: LearnerFactory = pkgutil.resolve_name(path)
     except AttributeError as error:
         raise ValueError(f"learner {name!r} cannot be found: {error}") from error
     return factory

@@ -1,0 +1,66 @@
+"""Observations of a Gymnasium space, as the row of numbers that a Q learner reads."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+Needs = Literal["numbers", "bits", "index"]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Arrays are flattened. Each discrete part becomes one-hot, or all become one binary number."""
+
+    shape: tuple[int, ...]
+    starts: tuple[int, ...] = ()  # the lowest value of each discrete part
+    sizes: tuple[int, ...] = ()  # and how many it has
+    binary: bool = False
+
+    @classmethod
+    def of(cls, space: spaces.Space[Any], needs: Needs) -> Self:
+        """A table `needs` an index, and the other compiled learners need bits."""
+        if isinstance(space, spaces.Tuple) and all(isinstance(s, spaces.Discrete) for s in space):
+            space = spaces.MultiDiscrete([s.n for s in space], start=[s.start for s in space])
+        if isinstance(space, spaces.Discrete):
+            return cls((), (int(space.start),), (int(space.n),), needs == "index")
+        if isinstance(space, spaces.MultiDiscrete):
+            starts, sizes = (tuple(part.ravel().tolist()) for part in (space.start, space.nvec))
+            return cls(space.shape, starts, sizes, needs == "index")
+        if not isinstance(space, spaces.Box | spaces.MultiBinary):
+            raise ValueError(
+                "observation_space must be a Box, MultiBinary, Discrete, MultiDiscrete or Tuple "
+                f"of Discrete, got {space}; gymnasium.wrappers.FlattenObservation makes a Box"
+            )
+        wide = isinstance(space, spaces.Box) and (space.low.min() < 0 or space.high.max() > 1)
+        if wide and needs != "numbers":
+            raise ValueError(
+                f"this learner needs observations of 0 and 1 or a discrete space, got {space}; "
+                "'deep' takes any numbers"
+            )
+        return cls(tuple(map(int, space.shape)))
+
+    @property
+    def inputs(self) -> int:
+        if self.binary:
+            return max((math.prod(self.sizes) - 1).bit_length(), 1)
+        return sum(self.sizes) or math.prod(self.shape)
+
+    def __call__(self, observation: Any) -> NDArray[np.float32]:
+        given = np.asarray(observation)
+        if given.shape != self.shape:
+            raise ValueError(f"an observation must have shape {self.shape}, got {given.shape}")
+        if not self.sizes:
+            return given.astype(np.float32).ravel()
+        digits = given.ravel() - self.starts
+        if not ((digits >= 0) & (digits < self.sizes) & (digits % 1 == 0)).all():
+            raise ValueError(f"the observation {observation!r} is outside its space")
+        digits, row = digits.astype(np.int64), np.zeros(self.inputs, np.float32)
+        if self.binary:
+            row[:] = np.ravel_multi_index(tuple(digits), self.sizes) >> np.arange(row.size) & 1
+        else:
+            row[np.cumsum(self.sizes) - self.sizes + digits] = 1
+        return row

@@ -1,0 +1,96 @@
+"""How fast a learner takes to a food, and how much it forgets when the season turns."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from handaxe.agents.protocol import Learner, LearnerFactory
+from handaxe.envs.checks import whole
+from handaxe.envs.foraging import ForagingConfig, ForagingWorld
+from handaxe.envs.foraging.config import LONGEST_RUN
+from handaxe.envs.foraging.state import EAT, EATEN_0, EATEN_1
+from handaxe.envs.streams import Seed, seed_sequence
+from handaxe.experiments.evolution import Evolution
+
+# Food is sparse and nobody dies, so that any change is due to learning.
+LEARNING_WORLD = ForagingConfig(
+    immortal=True,
+    food_sources=40,
+    max_food=10,
+    season_length=1000,
+    initial_aptitude=0.5,
+    max_population=100,
+)
+COLUMNS = ("steps", "would_eat_type_0", "would_eat_type_1", "intake")
+
+
+def would_eat(learner: Learner, world: ForagingWorld, food_type: int) -> float:
+    """The share of the living for whom eating is strictly best, on seeing only that food here."""
+    if not hasattr(learner, "values"):
+        raise ValueError(f"learner {type(learner).__name__} has no method values(observations)")
+    food_type = whole("food_type", food_type, 0, 1)
+    observations = np.zeros((world.slots, world.config.inputs), np.float32)
+    observations[:, 0 if world.config.types_look_alike else food_type] = 1
+    values = np.asarray(learner.values(observations))[world.alive]
+    if not np.isfinite(values).all():
+        raise FloatingPointError(f"the weights of {type(learner).__name__} have diverged")
+    eats = values[:, EAT] > np.delete(values, EAT, axis=1).max(axis=1)
+    return float(eats.mean()) if eats.size else np.nan
+
+
+def learning_curve(
+    learner: str | LearnerFactory | Learner,
+    config: ForagingConfig = LEARNING_WORLD,
+    *,
+    after: Iterable[int] = range(0, 2001, 100),
+    window: int = 100,
+    seed: Seed = None,
+    learner_settings: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """One run, with a row of `COLUMNS` after each number of steps. It ends early at extinction.
+
+    `intake` is units eaten per agent-step over the last `window` steps, and NaN after 0 steps.
+    """
+    marks = {whole("after", steps, 0, LONGEST_RUN) for steps in after}
+    window = whole("window", window, 1)
+    evolution = Evolution(
+        config, learner, seed=seed, record_every=LONGEST_RUN, learner_settings=learner_settings
+    )
+    world, totals, rows = evolution.world, {}, []
+    for steps in sorted(marks | {max(mark - window, 0) for mark in marks}):
+        evolution.advance(steps - world.time)
+        if world.population == 0:
+            break
+        totals[steps] = np.array([world.core.tally[[EATEN_0, EATEN_1]].sum(), world.agent_steps])
+        if steps in marks:
+            eaten, actions = totals[steps] - totals[max(steps - window, 0)]
+            shares = [would_eat(evolution.learner, world, food_type) for food_type in (0, 1)]
+            rows.append((steps, *shares, eaten / actions if actions else np.nan))
+    return pd.DataFrame(rows, columns=list(COLUMNS))
+
+
+def learning_curves(
+    learner: str | LearnerFactory,
+    config: ForagingConfig = LEARNING_WORLD,
+    *,
+    replicates: int = 16,
+    after: Iterable[int] = range(0, 2001, 100),
+    window: int = 100,
+    seed: Seed = None,
+    learner_settings: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Independent runs of `learning_curve` in one table, with a `replicate` column."""
+    if not isinstance(learner, type) and isinstance(learner, Learner):
+        raise ValueError("replicates need a learner's name or factory, got one already built")
+    seeds = seed_sequence(seed).generate_state(whole("replicates", replicates, 1, 10**6), np.uint64)
+    marks = list(after)
+    curves = [
+        learning_curve(
+            learner, config, after=marks, window=window, seed=own, learner_settings=learner_settings
+        )
+        for own in seeds.tolist()
+    ]
+    table = pd.concat(curves, keys=range(len(curves)), names=["replicate"])
+    return table.reset_index("replicate").reset_index(drop=True)
