@@ -69,7 +69,8 @@ class Artifacts:
 
     def begin(self, chosen: Mask) -> None:
         state = self._streams, self._points, self._values, self._seen
-        _begin(self.landscape.terms, self._tier, *self.task.start, chosen, *state)
+        scale, on_sphere = self.task.start
+        _begin(self.landscape.terms, self._tier, scale, on_sphere, chosen, *state)
         self.landscape.check()
 
     def step(self, actions: NDArray[Any], active: Mask) -> Floats:
@@ -145,7 +146,7 @@ class DiscreteArtifacts(Artifacts):
 class ArtifactEnv(SingleView):
     """Takes `max_step` and the fields of `ArtifactTask` and `ArtifactConfig`."""
 
-    _kind: ClassVar = Artifacts
+    _kind: ClassVar[type[Artifacts]] = Artifacts
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
         batch = self._kind(1, **options)
@@ -154,7 +155,7 @@ class ArtifactEnv(SingleView):
 
 
 class ArtifactVectorEnv(VectorView):
-    _kind: ClassVar = Artifacts
+    _kind: ClassVar[type[Artifacts]] = Artifacts
 
     def __init__(
         self,

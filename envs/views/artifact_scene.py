@@ -81,7 +81,8 @@ class ArtifactScene:
     def _title(self) -> str:
         distance = np.linalg.norm(self.offsets, axis=1).mean()
         subject = "distance" if len(self.offsets) == 1 else "mean distance"
-        return f"{subject} from the optimum {distance:.3g}, from {np.linalg.norm(self.start):.3g}"
+        at_first = np.linalg.norm(self.start)
+        return f"{subject} from the optimum {distance:.3g}    at the start {at_first:.3g}"
 
     def _means(self) -> Floats:
         return np.asarray(self.offsets[:, :_MOST_TRAITS].mean(axis=0))

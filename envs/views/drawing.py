@@ -29,11 +29,11 @@ class Sheet:
         self.pen.text((x, y), text, INK, _font(size), anchor)
 
     def mark(self, shape: str, x: float, y: float, radius: float, colour: Colour) -> None:
-        """A "circle", a "ring", a "cross", or a triangle that points "up" or "down"."""
+        """A "circle", a "frame", a "cross", or a triangle that points "up" or "down"."""
         if shape == "circle":
             self.pen.circle((x, y), radius * 0.8, colour, INK)
-        elif shape == "ring":
-            self.pen.circle((x, y), radius, None, colour, 3)
+        elif shape == "frame":
+            self.pen.rectangle([x - radius, y - radius, x + radius, y + radius], None, colour, 2)
         elif shape == "cross":
             self.pen.line([x - radius, y, x + radius, y], colour, 3)
             self.pen.line([x, y - radius, x, y + radius], colour, 3)

@@ -48,7 +48,11 @@ def _foragers(
 ) -> LoneForagers | AccompaniedForagers:
     check_option_names(fields, ForagingConfig, also=["companions", "learner", "learner_settings"])
     population = 1 + whole("companions", companions)
-    fixed = {"immortal": True, "initial_population": population, "max_population": population}
+    fixed: dict[str, Any] = {
+        "immortal": True,
+        "initial_population": population,
+        "max_population": population,
+    }
     for name, value in fixed.items():
         if fields.get(name, value) != value:
             raise ValueError(
@@ -56,7 +60,8 @@ def _foragers(
                 "set companions, or use Foraging-v0"
             )
     cells = whole("size", fields.get("size", ForagingConfig().size), 1) ** 2
-    config = ForagingConfig(**{"food_sources": max(cells // CELLS_PER_SOURCE, 1)} | fields | fixed)
+    fields.setdefault("food_sources", max(cells // CELLS_PER_SOURCE, 1))
+    config = ForagingConfig(**fields | fixed)
     if population > 1:
         learner = "perceptron" if learner is None else learner
         return AccompaniedForagers(count, config, learner, learner_settings)

@@ -76,7 +76,7 @@ class ForagingScene:
         for line, (shape, colour, label) in enumerate(reversed(_KINDS), 2):
             sheet.legend(line, shape, colour, label)
         if self.yours is not None:
-            sheet.legend(5, "ring", INK, "you")
+            sheet.legend(5, "frame", INK, "you")
         _histogram(sheet, TOP + 170, "aptitude (inherited)", self.agents["aptitude"])
         _histogram(sheet, TOP + 332, "skill (learned)", self.agents["skill"])
         return np.array(sheet.image)
@@ -102,7 +102,7 @@ class ForagingScene:
             shape, colour, _ = _KINDS[kinds[index]]
             sheet.mark(shape, round(x[index]), round(y[index]), radius, colour)
         if self.yours is not None:
-            sheet.mark("ring", x[self.yours], y[self.yours], radius + 7, INK)
+            sheet.mark("frame", x[self.yours], y[self.yours], radius + 5, INK)
 
 
 def _ground(types: NDArray[Any]) -> Image.Image:

@@ -70,8 +70,8 @@ class LoneForagers:
         self._streams[index] = new_stream(seed)
 
     def begin(self, chosen: Mask) -> None:
-        for part, blank in zip(self.grids, self._blank, strict=True):
-            part[chosen] = blank
+        for name, part in self.grids._asdict().items():
+            part[chosen] = getattr(self._blank, name)
         _begin(self._rules, self.foragers, self._streams, self._exhausted, chosen, *self.grids)
 
     def step(self, actions: NDArray[Any], active: Mask) -> NDArray[np.float64]:
