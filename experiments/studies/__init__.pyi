@@ -1,0 +1,9 @@
+from .cluster import Cluster as Cluster
+from .loading import PartialStudyWarning as PartialStudyWarning
+from .loading import load as load
+from .loading import load_world as load_world
+from .loading import read_manifest as read_manifest
+from .running import Outcome as Outcome
+from .running import RunsFailed as RunsFailed
+from .running import run_study as run_study
+from .spec import Study as Study
