@@ -107,7 +107,7 @@ def test_mutation_hits_uniformly_chosen_weights(name, times, zero_scale):
     genomes = weights(learner, "genome").reshape(slots.size, -1)
     assert (weights(learner).reshape(genomes.shape) == genomes).all()
     assert_uniform(np.count_nonzero(genomes, axis=0))
-    # The weights of one genome compete for its mutations, so the binomial law is too wide, if anything.
+    # The weights of a genome compete for its mutations, so the binomial law errs on the wide side.
     missed = 1 - 1 / genomes.shape[1]
     assert_binomial(
         np.count_nonzero(genomes),

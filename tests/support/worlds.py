@@ -10,7 +10,7 @@ FALSE_ALARM = 1e-6
 
 
 def built(agents=1, food=(), seed=0, traits=None, **fields):
-    """Immortals at (4, 4) of a 9 × 9 grid that never refills. Food is (type, row, column, units)."""
+    """Immortals at (4, 4) of a 9 × 9 grid with no refills. Food is (type, row, column, units)."""
     defaults = {"size": 9, "food_sources": 0, "immortal": True, "max_population": agents}
     world = ForagingWorld(ForagingConfig(initial_population=agents, **defaults | fields), seed)
     units = np.zeros_like(world.food())
