@@ -29,12 +29,16 @@ class TabulatedLaw(stats.rv_continuous):  # type: ignore[misc]
 
     def __init__(self, log_density: Callable[[Floats], Floats], centre: float, spread: float):
         super().__init__(a=0, name="distance")
-        self._log_density = log_density
+        self._log_density, self._centre, self._spread = log_density, centre, spread
         self._ends = max(0, centre - _REACH * spread), centre + _REACH * spread
         self._grid = np.linspace(*self._ends, _NODES)
         density = np.exp(log_density(self._grid))
         self._density = density / integrate.simpson(density, x=self._grid)
         self._integral = interpolate.CubicSpline(self._grid, self._density).antiderivative()
+
+    def _updated_ctor_param(self) -> dict[str, Any]:
+        """SciPy's `freeze` builds a new instance from these."""
+        return {"log_density": self._log_density, "centre": self._centre, "spread": self._spread}
 
     def _logpdf(self, distance: Floats) -> Floats:
         return self._log_density(np.minimum(distance, 1e100))
@@ -88,7 +92,7 @@ def gaussian_distance(dimensions: int, offset: float, variance: float) -> Law:
     """The law of the length of a Gaussian vector whose mean has the length `offset`."""
     log_density = partial(log_gaussian_distance, dimensions, offset, variance)
     centre = math.sqrt(offset**2 + dimensions * variance)
-    return TabulatedLaw(log_density, centre, math.sqrt(variance))
+    return TabulatedLaw(log_density, centre, math.sqrt(variance)).freeze()
 
 
 def log_gaussian_distance(
@@ -118,7 +122,7 @@ def fictitious_distance(dimensions: int, sensitivity: float, accuracy: float, ra
     shapes, log_weights = shapes[kept], log_weights[kept]
     centre = math.sqrt(np.exp(log_weights) @ shapes / rate)
     log_density = partial(_log_gamma_mixture, shapes, log_weights, rate)
-    return TabulatedLaw(log_density, centre, 1 / math.sqrt(2 * (sensitivity + accuracy)))
+    return TabulatedLaw(log_density, centre, 1 / math.sqrt(2 * (sensitivity + accuracy))).freeze()
 
 
 def _log_gamma_mixture(shapes: Floats, log_weights: Floats, rate: float, distance: Floats) -> Any:

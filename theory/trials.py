@@ -75,8 +75,8 @@ class BallTrials:
         return self.accuracy, 2 * self.accuracy
 
     def stationary(self, selection: float) -> Law:
-        if self.accuracy == 0:
-            return stationary_distance(self.dimensions, selection)
+        if self.accuracy * self.radius**2 < 1e-16:  # the small-radius limit, to every digit
+            return stationary_distance(self.dimensions, selection + self.paper_pull)
         return fictitious_distance(self.dimensions, selection, self.accuracy, self.radius)
 
     def log_density(self, new: Floats, current: Floats) -> Floats:

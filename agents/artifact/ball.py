@@ -3,7 +3,7 @@
 With n dimensions, radius k and z = |x|, expanding the density in powers of γk² and γz² makes it a
 mixture over whole numbers J ≤ L, with weights (γk²)^L / Γ(n/2 + L + 1) · (γz²)^J / J!. Given both,
 the step's length is k·√Beta(n/2 + J, L - J + 1), and its direction is von Mises-Fisher about the
-way to the optimum. No part of this needs more work in more dimensions.
+way to the optimum. The work has a bound that does not depend on n.
 """
 
 import math
