@@ -14,7 +14,7 @@ from handaxe.envs.arrays import Arrays, checked_actions, checked_slots, copy_int
 from handaxe.envs.checks import whole
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.census import Censuses, blank_censuses
-from handaxe.envs.lanes import WIDTH, padded
+from handaxe.envs.lanes import WIDTH, aligned_zeros, padded
 from handaxe.envs.streams import new_stream
 
 MOST_INPUTS = 31  # an observation is packed into a 32-bit integer
@@ -39,7 +39,7 @@ class CompiledLearner:
             settings.learning,
             settings.discount,
             new_stream(spec.seed),
-            values=np.zeros((spec.actions, WIDTH), np.float32),
+            values=aligned_zeros((spec.actions, WIDTH), np.float32),
         )
 
     def values(self, observations: ArrayLike) -> NDArray[np.float32]:

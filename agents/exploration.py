@@ -1,5 +1,9 @@
-"""Choosing actions from Q values, for sixteen slots at a time."""
+"""Choosing actions from Q values, for sixteen slots at a time.
 
+`actions` counts the rows of `values`: as a range, or as a tuple, over which loops are unrolled.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,39 +23,43 @@ class Exploration(NamedTuple):
 
 
 @inline
-def best_value(values: Values) -> Lanes:
+def best_value(values: Values, actions: Sequence[int]) -> Lanes:
     best = load(values, (0, 0))
-    for action in range(1, len(values)):
+    for action in actions:
         best = maximum(best, load(values, (action, 0)))
     return best
 
 
 @inline
-def diverged(values: Values) -> Lanes:
+def diverged(values: Values, actions: Sequence[int]) -> Lanes:
     """Where some value is infinite or NaN."""
     zero = spread(np.float32(0))
-    for action in range(len(values)):
+    for action in actions:
         zero += load(values, (action, 0)) * 0.0
     return zero != 0.0
 
 
 @inline
-def choose(exploration: Exploration, values: Values, best: Lanes, bits: Lanes) -> Lanes:
+def choose(
+    exploration: Exploration, values: Values, actions: Sequence[int], best: Lanes, bits: Lanes
+) -> Lanes:
     """Draw actions with 64 random bits each, overwriting `values`. Ties are broken uniformly."""
     for_exploring, for_action = two_units(bits)
     exploring = for_exploring < exploration.epsilon
     cumulative = spread(np.float32(0))
-    for action in range(len(values)):
-        value = load(values, (action, 0))
-        if exploration.softmax:
-            cumulative += exp((value - best) / exploration.temperature)
-        else:
-            cumulative = where(exploring | (value == best), cumulative + 1.0, cumulative)
-        store(values, (action, 0), cumulative)
+    if exploration.softmax:
+        for action in range(len(values)):
+            cumulative += exp((load(values, (action, 0)) - best) / exploration.temperature)
+            store(values, (action, 0), cumulative)
+    else:
+        for action in actions:
+            eligible = exploring | (load(values, (action, 0)) == best)
+            cumulative = where(eligible, cumulative + 1.0, cumulative)
+            store(values, (action, 0), cumulative)
     # In double precision the point stays below the total, so no action of weight 0 is reached.
     point = for_action * convert(cumulative, np.float64)
     chosen = spread(np.int32(0))
-    for action in range(len(values) - 1):
+    for action in actions:
         passed = convert(load(values, (action, 0)), np.float64) <= point
         chosen = where(passed, chosen + 1, chosen)
     return chosen

@@ -7,7 +7,8 @@
 `inherit(brains, child, parent, stream)`
     gives one slot a mutated copy of another's genome.
 
-`brains` is a named tuple of arrays and numbers, and an observation is an integer of packed bits.
+`brains` is a named tuple of arrays and numbers, with a `genome` whose first axis is the slot. An
+observation is an integer of packed bits.
 """
 
 from collections.abc import Callable
@@ -17,16 +18,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.exploration import Exploration, Values, best_value, choose, diverged
-from handaxe.envs.compiling import kernel
+from handaxe.envs.compiling import inline, kernel
 from handaxe.envs.foraging.census import Censuses
-from handaxe.envs.foraging.state import EXTENT, NEWBORN, OBITUARIES, POPULATION, STEP, World
+from handaxe.envs.foraging.state import (
+    ACTIONS,
+    EXTENT,
+    NEWBORN,
+    OBITUARIES,
+    POPULATION,
+    STEP,
+    World,
+)
 from handaxe.envs.foraging.stepping import step
-from handaxe.envs.lanes import WIDTH, as_bits, load, store, where
+from handaxe.envs.lanes import WIDTH, as_bits, load, prefetch, store, where
 from handaxe.envs.streams import Stream, lane_bits, next_bits
 
 Codes = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Block = Callable[..., None]
+
+_FORAGING_ACTIONS = tuple(range(len(ACTIONS)))
+_BIRTHS_AHEAD = 4  # whose genomes are on their way from memory
 
 
 class Policy(NamedTuple):
@@ -47,6 +59,13 @@ class Kernels(NamedTuple):
     evolve: Callable[..., tuple[int, bool]]
 
 
+@inline
+def _fetch_genome(genomes: NDArray[np.float32], slot: int) -> None:
+    """Ask for the start of a genome early. The processor foresees the rest by itself."""
+    for line in range(3):
+        prefetch(genomes, slot * (genomes.strides[0] // genomes.itemsize) + line * WIDTH)
+
+
 def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
     """The kernels of a learner. Each is compiled when first called."""
 
@@ -57,14 +76,14 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
 
     @kernel
     def act(brains: Any, policy: Policy, observations: Codes, alive: Mask, actions: Codes) -> bool:
-        key, values = next_bits(policy.stream), policy.values
+        key, values, choices = next_bits(policy.stream), policy.values, range(len(policy.values))
         for start in range(0, alive.size, WIDTH):
             if as_bits(load(alive, start)):
                 evaluate(brains, start, load(observations, start), values)
-                if as_bits(diverged(values) & load(alive, start)):
+                if as_bits(diverged(values, choices) & load(alive, start)):
                     return False
-                bits = lane_bits(key, start)
-                store(actions, start, choose(policy.exploration, values, best_value(values), bits))
+                best, bits = best_value(values, choices), lane_bits(key, start)
+                store(actions, start, choose(policy.exploration, values, choices, best, bits))
         return True
 
     @kernel
@@ -82,7 +101,8 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
             mask = load(valid, start)
             if as_bits(mask):
                 evaluate(brains, start, load(next_observations, start), policy.values)
-                future = where(load(terminal, start), 0.0, best_value(policy.values))
+                best = best_value(policy.values, range(len(policy.values)))
+                future = where(load(terminal, start), 0.0, best)
                 targets = load(rewards, start) + policy.discount * future
                 seen, taken = load(observations, start), load(actions, start)
                 update(brains, start, seen, taken, targets, mask)
@@ -110,10 +130,10 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
             for start in range(0, tally[EXTENT], WIDTH):
                 alive = load(agents.alive, start)
                 evaluate(brains, start, load(agents.observation, start), values)
-                if as_bits(diverged(values) & alive):
+                if as_bits(diverged(values, _FORAGING_ACTIONS) & alive):
                     return taken, False
-                best = best_value(values)
-                actions = choose(policy.exploration, values, best, lane_bits(key, start))
+                best, bits = best_value(values, _FORAGING_ACTIONS), lane_bits(key, start)
+                actions = choose(policy.exploration, values, _FORAGING_ACTIONS, best, bits)
                 if policy.learning:
                     update(
                         brains,
@@ -128,6 +148,8 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
             step(world, censuses, taken if due else -1)
             taken += due
             for birth in range(tally[NEWBORN]):
+                _fetch_genome(brains.genome, scratch.parents[birth + _BIRTHS_AHEAD])
+                _fetch_genome(brains.genome, scratch.children[birth + _BIRTHS_AHEAD])
                 child, parent = np.int64(scratch.children[birth]), np.int64(scratch.parents[birth])
                 inherit(brains, child, parent, policy.stream)
         return taken, True

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from handaxe.agents.settings import QSettings
 from handaxe.envs.checks import real, whole
 from handaxe.envs.compiling import inline
-from handaxe.envs.lanes import maximum, minimum, where
-from handaxe.envs.streams import Stream, bits_at, next_bits
+from handaxe.envs.lanes import WIDTH, convert, in_lane, load, maximum, minimum, store, where
+from handaxe.envs.streams import Stream, lane_bits, next_bits
 
 
 class Mutation(NamedTuple):
@@ -39,15 +39,29 @@ class MutatingSettings(QSettings):
 
 
 @inline
+def copy_row(source: NDArray[np.float32], target: NDArray[np.float32]) -> None:
+    if source.size < WIDTH:
+        for place in range(source.size):
+            target[place] = source[place]
+    else:
+        for start in range(0, source.size, WIDTH):
+            start = min(start, source.size - WIDTH)  # the last group overlaps the one before
+            store(target, start, load(source, start))
+
+
+@inline
 def mutate(genome: NDArray[np.float32], mutation: Mutation, stream: Stream) -> None:
     key = next_bits(stream)
-    scale = np.float32(mutation.size * 2.0**-31)
-    for time in range(mutation.times):
-        bits = bits_at(key, np.uint64(time))
-        place = ((bits >> np.uint64(32)) * np.uint64(genome.size)) >> np.uint64(32)
-        weight = genome[place]
-        change = np.float32(np.int32(bits)) * scale
-        change *= where(weight == 0, np.float32(mutation.zero_scale), weight)
-        # A learned weight beyond the limit, inherited by Lamarck's rule, is not cut back to it.
-        limit = maximum(abs(weight), np.float32(mutation.limit))
-        genome[place] = minimum(maximum(weight + change, -limit), limit)
+    for first in range(0, mutation.times, WIDTH):
+        bits = lane_bits(key, first)
+        places = (bits >> 32) * np.uint32(genome.size) >> 32
+        changes = convert(convert(bits, np.int32), np.float32) * (mutation.size * 2.0**-31)
+        for lane in range(WIDTH):
+            if first + lane < mutation.times:
+                place = in_lane(places, lane)
+                weight = genome[place]
+                scale = where(weight == 0, np.float32(mutation.zero_scale), weight)
+                # A learned weight beyond the limit, inherited by Lamarck's rule, is not cut back.
+                limit = maximum(abs(weight), np.float32(mutation.limit))
+                weight += in_lane(changes, lane) * scale
+                genome[place] = minimum(maximum(weight, -limit), limit)

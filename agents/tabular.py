@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from handaxe.agents.compiled import CompiledLearner
 from handaxe.agents.exploration import Values
 from handaxe.agents.kernels import q_kernels
-from handaxe.agents.mutation import MutatingSettings, Mutation, mutate
+from handaxe.agents.mutation import MutatingSettings, Mutation, copy_row, mutate
 from handaxe.agents.protocol import LearnerSpec
 from handaxe.envs.compiling import inline
 from handaxe.envs.lanes import WIDTH, Lanes, as_bits, in_lane, padded
@@ -60,11 +60,9 @@ def _update(
 def _inherit(brains: TabularBrains, child: int, parent: int, stream: Stream) -> None:
     genome, table = brains.genome[child], brains.weights[child]
     source = brains.weights[parent] if brains.lamarckian else brains.genome[parent]
-    for place in range(genome.size):
-        genome[place] = source[place]
+    copy_row(source, genome)
     mutate(genome, brains.mutation, stream)
-    for place in range(genome.size):
-        table[place] = genome[place]
+    copy_row(genome, table)
 
 
 class Tabular(CompiledLearner):

@@ -3,6 +3,7 @@
 import math
 import tracemalloc
 from collections.abc import Callable
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -18,6 +19,11 @@ def scaled(agents: int) -> ForagingConfig:
     return ForagingConfig(
         size=size, food_sources=size**2, initial_population=agents // 20, max_population=agents
     )
+
+
+def constant(agents: int, **fields: Any) -> ForagingConfig:
+    """A world that replaces its dead, since so few would otherwise die out."""
+    return ForagingConfig(min_population=agents, max_population=agents, **fields)
 
 
 def whole_run(learner: str) -> Callable[[], float]:
@@ -62,11 +68,9 @@ def learners() -> None:
 def sizes() -> None:
     worlds = {
         "2,000 agents": ForagingConfig(),
-        "100 agents, default grid": ForagingConfig(max_population=100),
-        "sparse: food in 40 of 400 cells": ForagingConfig(food_sources=40),
-        "sparse, in heaps of 1 to 10": ForagingConfig(
-            food_sources=40, max_food=10, min_population=100
-        ),
+        "100 agents in the same grid": constant(100),
+        "2,000 agents, food in 100 of 400 cells": ForagingConfig(food_sources=100),
+        "100 agents, 1 to 10 units in 40 cells": constant(100, food_sources=40, max_food=10),
         "20,000 agents": scaled(20_000),
         "200,000 agents": scaled(200_000),
     }

@@ -10,12 +10,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike, NDArray
 
 WIDTH = 16
+_CACHE_LINE = 64  # bytes
 
 Lanes = Any  # exists only inside compiled code
 
@@ -23,6 +26,14 @@ Lanes = Any  # exists only inside compiled code
 def padded(count: int) -> int:
     """The length of an array that holds `count` slots in whole groups of lanes."""
     return -(-count // WIDTH) * WIDTH
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line. Any array gives the same results, but more slowly."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
+    skipped = -buffer.ctypes.data % _CACHE_LINE
+    return buffer[skipped : skipped + size].view(dtype).reshape(shape)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -179,6 +190,21 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 
     writable = array.layout == "C" and array.mutable
     return (types.none(array, index, lanes), emit) if writable else None
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start to fetch the element at a flat `offset`. This is a hint, so any offset is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        # For reading, into every level of cache, as data.
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.none(array, types.intp), emit
 
 
 @intrinsic

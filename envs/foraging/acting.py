@@ -21,8 +21,11 @@ from handaxe.envs.lanes import (
     WIDTH,
     Lanes,
     as_bits,
+    convert,
     count_bits,
     gather,
+    in_lane,
+    lane_numbers,
     load,
     spread,
     store,
@@ -59,20 +62,21 @@ def _move_and_try(world: World) -> int:
         store(agents.row, start, moved(row, action == NORTH, action == SOUTH, rules.size))
         store(agents.column, start, moved(column, action == WEST, action == EAST, rules.size))
 
-        food_here = load(scratch.food_here, start)
+        cells, food_here = row * rules.size + column, load(scratch.food_here, start)
         trying = skilled = (action == EAT) & (food_here != 0)
         if rules.skill_to_eat:
             crowd = spread(np.int32(1))
             if rules.crowding != 0:
-                crowd = gather(world.grid.crowd, row * rules.size + column)
+                crowd = gather(world.grid.crowd, cells)
             skill = load(agents.skill, start)
             chance = success_chance(rules, where(food_here == 1, skill, 1.0 - skill), crowd)
             skilled = trying & (two_units(lane_bits(key, start))[0] < chance)
         store(scratch.fed, start, skilled)
 
         hopeful = as_bits(trying if rules.locked_sources else skilled)
+        entries = convert(cells, np.uint64) << 32 | lane_numbers() + start
         for lane in range(WIDTH):
-            scratch.queue[np.uint64(queued)] = start + lane
+            scratch.eaters[np.uint64(queued)] = in_lane(entries, lane)
             queued += hopeful >> lane & 1
     return queued
 
@@ -80,13 +84,13 @@ def _move_and_try(world: World) -> int:
 @inline
 def _serve(world: World, queued: int) -> int:
     """Hand out food in a fresh random order, leaving in `Scratch.fed` who got some."""
-    rules, grid, agents, scratch = world.rules, world.grid, world.agents, world.scratch
+    rules, grid, scratch = world.rules, world.grid, world.scratch
     key = next_bits(world.stream)
     exhausted = 0
     for turn in range(queued):
         place = np.uint64(turn + below(bits_at(key, np.uint64(turn)), queued - turn))
-        slot, scratch.queue[place] = scratch.queue[place], scratch.queue[np.uint64(turn)]
-        cell = np.uint64(agents.row[slot] * rules.size + agents.column[slot])
+        entry, scratch.eaters[place] = scratch.eaters[place], scratch.eaters[np.uint64(turn)]
+        slot, cell = np.uint32(entry), entry >> np.uint64(32)
         units = grid.food[cell]
         fed = units > 0
         if rules.locked_sources:

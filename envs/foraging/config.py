@@ -8,7 +8,7 @@ from handaxe.envs.checks import choice, fits_in_memory, flag, real, whole
 LOWEST_SKILL, HIGHEST_SKILL = 0.05, 0.95  # aptitude and skill are clipped to these
 LONGEST_RUN = 10**9  # steps; ages and diets are 32-bit counts
 
-_BYTES_PER_CELL, _BYTES_PER_SLOT = 40, 120
+_BYTES_PER_CELL, _BYTES_PER_SLOT = 40, 128
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

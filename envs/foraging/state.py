@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.envs.foraging.config import ForagingConfig
-from handaxe.envs.lanes import WIDTH, padded
+from handaxe.envs.lanes import WIDTH, aligned_zeros, padded
 from handaxe.envs.streams import Seed, Stream, new_stream
 
 ACTIONS = ("north", "west", "east", "south", "eat")
@@ -102,6 +102,7 @@ class Scratch(NamedTuple):
     food_here: NDArray[np.uint8]  # 0 for none, or 1 + the type
     counted_in: NDArray[np.int32]  # the cell whose crowd includes this slot, or -1
     fed: NDArray[np.bool_]
+    eaters: NDArray[np.uint64]  # a list of slots, each with its cell in the upper half
     queue: NDArray[np.uint32]  # a list of slots
     exhausted: NDArray[np.uint32]  # the cells that ran out
     children: NDArray[np.uint32]  # the slots of this step's newborns
@@ -152,27 +153,28 @@ def empty_world(config: ForagingConfig, seed: Seed, obituaries: int = 0) -> Worl
     slots = padded(config.max_population)
     listed = slots + WIDTH  # lists are filled without branches, and so a little past their end
     agents = Agents(
-        alive=np.zeros(slots, np.bool_),
+        alive=aligned_zeros(slots, np.bool_),
         id=np.full(slots, -1, np.int64),
         parent=np.full(slots, -1, np.int64),
-        row=np.zeros(slots, np.int32),
-        column=np.zeros(slots, np.int32),
-        age=np.zeros(slots, np.int32),
-        energy=np.zeros(slots),
-        aptitude=np.zeros(slots),
-        skill=np.zeros(slots),
-        eaten_0=np.zeros(slots, np.int32),
-        eaten_1=np.zeros(slots, np.int32),
-        observation=np.zeros(slots, np.int32),
-        last_observation=np.zeros(slots, np.int32),
-        action=np.zeros(slots, np.int32),
-        reward=np.zeros(slots, np.float32),
-        died=np.zeros(slots, np.bool_),
+        row=aligned_zeros(slots, np.int32),
+        column=aligned_zeros(slots, np.int32),
+        age=aligned_zeros(slots, np.int32),
+        energy=aligned_zeros(slots, np.float64),
+        aptitude=aligned_zeros(slots, np.float64),
+        skill=aligned_zeros(slots, np.float64),
+        eaten_0=aligned_zeros(slots, np.int32),
+        eaten_1=aligned_zeros(slots, np.int32),
+        observation=aligned_zeros(slots, np.int32),
+        last_observation=aligned_zeros(slots, np.int32),
+        action=aligned_zeros(slots, np.int32),
+        reward=aligned_zeros(slots, np.float32),
+        died=aligned_zeros(slots, np.bool_),
     )
     scratch = Scratch(
-        food_here=np.zeros(slots, np.uint8),
+        food_here=aligned_zeros(slots, np.uint8),
         counted_in=np.full(slots, -1, np.int32),
-        fed=np.zeros(slots, np.bool_),
+        fed=aligned_zeros(slots, np.bool_),
+        eaters=np.zeros(listed, np.uint64),
         queue=np.zeros(listed, np.uint32),
         exhausted=np.zeros(listed, np.uint32),
         children=np.zeros(listed, np.uint32),
