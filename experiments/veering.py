@@ -39,18 +39,23 @@ def _ending(run: Run) -> tuple[float, float, float]:
 
 def draw_aptitudes(groups: Mapping[str, Sequence[Run]]) -> Figure:
     """For each group, the distribution of aptitude over time, pooled over its runs."""
-    pooled = {
-        name: pd.concat([run.aptitude_histogram for run in runs]).groupby(level="step").sum()
-        for name, runs in groups.items()
-    }
+    pooled = {}
+    for name, runs in groups.items():
+        agents = pd.concat([run.aptitude_histogram for run in runs])
+        pooled[f"{name}, {len(runs)} runs"] = agents.groupby(level="step").sum()
+    return draw_pooled_aptitudes(pooled)
+
+
+def draw_pooled_aptitudes(pooled: Mapping[str, pd.DataFrame]) -> Figure:
+    """A panel for each title, from its numbers of agents by step and aptitude."""
     shares = {name: agents.div(agents.sum(axis=1), axis=0) for name, agents in pooled.items()}
     # Founders sit in a few bins, and would take the whole colour scale.
     top = max(np.quantile(share, 0.995) for share in shares.values())
     figure = Figure(figsize=(10, 3.8), dpi=120, layout="constrained")
-    panels = figure.subplots(1, len(groups), sharex=True, sharey=True, squeeze=False)[0]
+    panels = figure.subplots(1, len(pooled), sharex=True, sharey=True, squeeze=False)[0]
     for panel, (name, share) in zip(panels, shares.items(), strict=True):
         mesh = panel.pcolormesh(share.index, share.columns, share.T, vmin=0, vmax=top, cmap="magma")
-        panel.set_title(f"{name}, {len(groups[name])} runs", parse_math=False)
+        panel.set_title(name, parse_math=False)
         panel.set_xlabel("step")
     panels[0].set_ylabel("inherited aptitude for food type 0")
     label = "share of the population"

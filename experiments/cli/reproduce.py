@@ -1,0 +1,86 @@
+"""`handaxe reproduce`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLOURS = {"holds": "green", "fails": "red", "unclear": "yellow"}
+
+
+def reproduce(
+    names: Annotated[
+        list[str] | None, Argument(help="What to reproduce, or 'all'. Give none to list the names.")
+    ] = None,
+    full: Annotated[bool, Option("--full", help="Use the papers' sizes: 300 replicates.")] = False,
+    out: Annotated[
+        Path | None,
+        Option(help="The folder for the results; by default reproductions/quick or /full."),
+    ] = None,
+    seed: int = 1,
+    workers: Annotated[
+        int | None,
+        Option(help="By default one for each core, up to 16, on a local Ray. 1 uses no Ray."),
+    ] = None,
+    address: Annotated[
+        str | None, Option(help="Join the Ray cluster at HOST:PORT, or at 'auto'.")
+    ] = None,
+    allow_new_code: Annotated[
+        bool, Option("--allow-new-code", help="Resume although a package has changed.")
+    ] = False,
+) -> None:
+    """Reproduce the papers' figures and judge their claims. The same command resumes."""
+    from handaxe.experiments.reproduction import running
+    from handaxe.experiments.reproduction.catalogue import REPRODUCTIONS
+    from handaxe.experiments.studies import RunsFailed
+
+    if not names:
+        for name, reproduction in REPRODUCTIONS.items():
+            print(f"{name:16} {reproduction.paper}: {reproduction.title}")
+        print(f"{'all':16} Every one of these")
+        return
+    try:
+        verdicts = running.reproduce(
+            names,
+            out,
+            full=full,
+            seed=seed,
+            workers=workers,
+            address=address,
+            progress=True,
+            allow_new_code=allow_new_code,
+        )
+    except RunsFailed as error:
+        raise SystemExit(f"error: {error}") from error
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. The same command resumes it.", err=True)
+        raise typer.Exit(130) from None
+    _show(verdicts)
+
+
+def _show(verdicts: "pd.DataFrame") -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from handaxe.experiments.reproduction.claims import interval_text
+
+    table = Table("verdict", "claim", "criterion", "deciding case, 95% interval", box=None)
+    for name, claims in verdicts.groupby("name", sort=False):
+        table.add_row("", Text(f"\n{name}", "bold"))
+        for claim in claims.to_dict("records"):
+            table.add_row(
+                Text(claim["verdict"], _COLOURS[claim["verdict"]]),
+                claim["claim"] + " (ours)" * (claim["source"] == "ours"),
+                claim["criterion"],
+                interval_text(claim["value"], claim["low"], claim["high"]),
+            )
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.print(table, "")
+    for note in verdicts.attrs["notes"]:
+        console.print(note, soft_wrap=True)
+    console.print(f"The figures and all cases are in {verdicts.attrs['report']}", soft_wrap=True)

@@ -1,0 +1,77 @@
+"""The report of a scorecard."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from handaxe.experiments.reporting.charts import as_png
+from handaxe.experiments.reporting.page import Page, Picture, Section, Table, settings_table
+from handaxe.experiments.scoring.figure import draw_scores
+from handaxe.experiments.scoring.storage import read_scorecard
+from handaxe.experiments.studies.keys import flatten
+
+_COLUMNS = ("task", "version", "score", "95% interval", "verdict", "ceiling", "episodes", "steps")
+
+
+def scorecard_page(folder: Path) -> Page:
+    card = read_scorecard(folder)
+    rows = card.scores.to_dict("records")
+    failed = [row for row in rows if row["error"]]
+    warnings = [f"{row['task']} has no score: {row['error']}" for row in failed]
+    if card.scores["privileged"].any():
+        warnings.append(
+            "This agent is privileged: it knew more than the tasks show, or was trained beforehand."
+        )
+    caption = "Scores, with 95% intervals from independent episodes."
+    scores = Section(
+        title="Scores",
+        pictures=[Picture(as_png(draw_scores(card.scores)), caption)] if rows else [],
+        tables=[Table("", _COLUMNS, [_row(row) for row in rows])],
+        listings=[
+            (f"Traceback of {failure['task']}", failure["traceback"])
+            for failure in card.failures
+            if failure["traceback"]
+        ],
+    )
+    settings = {key: value for key, value in card.settings.items() if key != "tasks"}
+    tables = [settings_table("", flatten(settings))]
+    tables += [
+        settings_table(f"The task {name}", flatten(task), folded=True)
+        for name, task in card.settings["tasks"].items()
+    ]
+    return Page(
+        title=f"Scorecard of {card.agent}",
+        text=[
+            "On artifact tasks, 1 is the exact barrier for blind learners. On foraging tasks, 0 is "
+            "a random policy and 1 the best scripted one. A score holds for its budget of steps, "
+            "and no agent can expect more than the ceiling."
+        ],
+        warnings=warnings,
+        sections=[
+            scores,
+            Section(title="Settings", tables=tables),
+            Section(title="Provenance", tables=[settings_table("", flatten(card.provenance))]),
+        ],
+    )
+
+
+def _row(row: dict[Any, Any]) -> list[str]:
+    measured = ["–", "–", "failed"]
+    if not row["error"]:
+        measured = [f"{row['score']:.3f}", f"{row['low']:.3f} to {row['high']:.3f}", _verdict(row)]
+    ceiling = "–" if math.isnan(row["ceiling"]) else f"{row['ceiling']:.3f}"
+    budget = [f"{row['episodes']:,}", f"{row['steps']:,}"]
+    return [row["task"], row["version"], *measured, ceiling, *budget]
+
+
+def _verdict(row: dict[Any, Any]) -> str:
+    """Where the whole interval lies."""
+    references = {1: "the scripted policy", 0: "the random policy"}
+    if row["task"].startswith("artifact"):
+        references = {1: "the barrier"}
+    for level, name in references.items():
+        if row["low"] > level:
+            return f"above {name}" + ", below the scripted one" * (level == 0)
+        if row["high"] >= level:
+            return f"cannot be told from {name}"
+    return f"below {name}"

@@ -1,0 +1,157 @@
+"""A claim, its criterion, and the verdict that the data give."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+CONFIDENCE = 0.95
+Verdict = Literal["holds", "unclear", "fails"]
+VERDICTS: tuple[Verdict, ...] = ("holds", "unclear", "fails")
+
+
+class Estimate(NamedTuple):
+    """A value, its standard error (NaN if the data give none), and that error's freedom."""
+
+    value: float
+    error: float
+    freedom: float = math.inf
+
+    def margin(self, cases: int = 1) -> float:
+        """Half of a t interval. Those of this many cases all cover at once (Bonferroni)."""
+        return float(self.error * stdtrit(self.freedom, 1 - (1 - CONFIDENCE) / (2 * cases)))
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        """Of independent estimates, with Welch's degrees of freedom."""
+        variance = self.error**2 + other.error**2
+        weight = self.error**4 / self.freedom + other.error**4 / other.freedom
+        freedom = variance**2 / weight if weight else math.inf
+        return Estimate(self.value - other.value, math.sqrt(variance), freedom)
+
+    def over(self, other: "Estimate | float") -> "Estimate":
+        """Of independent estimates, by the delta method: the divisor must be well away from 0."""
+        divisor = other if isinstance(other, Estimate) else exactly(other)
+        ratio = self.value / divisor.value
+        spread = self.minus(divisor._replace(error=abs(ratio) * divisor.error))
+        return Estimate(ratio, spread.error / abs(divisor.value), spread.freedom)
+
+
+def exactly(value: float) -> Estimate:
+    return Estimate(float(value), 0.0)
+
+
+def mean_of(samples: ArrayLike) -> Estimate:
+    """The mean of independent samples. Fewer than two give no interval."""
+    values = np.asarray(samples, dtype=float)
+    if values.size < 2:
+        return Estimate(float(values[0]) if values.size else math.nan, math.nan)
+    error = values.std(ddof=1) / math.sqrt(values.size)
+    return Estimate(float(values.mean()), float(error), values.size - 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Criterion:
+    """Where a measure must lie: between the bounds or, if `outside`, beyond them."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    outside: bool = False
+
+    def judge(self, low: float, high: float) -> Verdict:
+        """Only a whole interval decides, so a lack of data never makes a claim hold."""
+        if self.low < low and high < self.high:
+            return "fails" if self.outside else "holds"
+        if high <= self.low or low >= self.high:
+            return "holds" if self.outside else "fails"
+        return "unclear"
+
+    def slack(self, low: float, high: float) -> float:
+        """How far an interval is from breaking the criterion."""
+        if self.outside:
+            return max(self.low - high, low - self.high)
+        return min(low - self.low, self.high - high)
+
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            return f"above {self.low:g}"
+        if self.low == -math.inf:
+            return f"below {self.high:g}"
+        return f"{'outside' if self.outside else 'within'} {self.low:g} to {self.high:g}"
+
+
+def above(bound: float) -> Criterion:
+    return Criterion(low=bound)
+
+
+def below(bound: float) -> Criterion:
+    return Criterion(high=bound)
+
+
+def near(centre: float, margin: float) -> Criterion:
+    return Criterion(centre - margin, centre + margin)
+
+
+class Case(NamedTuple):
+    label: str
+    value: float
+    low: float
+    high: float
+    verdict: Verdict
+
+    @property
+    def interval(self) -> str:
+        return interval_text(self.value, self.low, self.high)
+
+
+def interval_text(value: float, low: float, high: float) -> str:
+    if math.isnan(low):
+        return "too few runs"
+    if low == high:
+        return f"{round(value, 12) + 0:.4g} (no spread)"
+    # Enough digits to tell the ends apart.
+    digits = min(max(1 - math.floor(math.log10(high - low)), 2), 6)
+    return f"{value:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim:
+    statement: str
+    source: str  # "paper", or "ours" where the paper does not say it
+    measure: str
+    criterion: str
+    cases: list[Case]  # the one that decides the verdict comes first
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.cases[0].verdict
+
+
+def judge(
+    statement: str,
+    measure: str,
+    criterion: Criterion,
+    estimates: Mapping[str, Estimate],
+    source: Literal["paper", "ours"] = "paper",
+) -> Claim:
+    """The claim holds if it does in every case, and fails if it does in any."""
+    cases = []
+    for label, estimate in estimates.items():
+        margin = estimate.margin(len(estimates))
+        low, high = estimate.value - margin, estimate.value + margin
+        cases.append(Case(label, estimate.value, low, high, criterion.judge(low, high)))
+
+    def standing(case: Case) -> tuple[int, float]:
+        slack = criterion.slack(case.low, case.high)
+        return -VERDICTS.index(case.verdict), math.inf if math.isnan(slack) else slack
+
+    return Claim(
+        statement=statement,
+        source=source,
+        measure=measure,
+        criterion=str(criterion),
+        cases=sorted(cases, key=standing),
+    )

@@ -1,0 +1,85 @@
+"""What a reproduction is made of, and how large it is run."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from handaxe.experiments.reporting.runs import StoredRun, stored_runs
+from handaxe.experiments.reproduction.claims import Claim
+
+Specs = dict[str, dict[str, Any]]  # studies by name, without their seed
+
+LEHMANN = "Lehmann & Wakano (2013)"
+AGUILAR = "Aguilar, Bennati & Helbing (2019)"
+# The paper's names for the built-in learners.
+ALGORITHMS = {"perceptron": "PQL", "tabular": "QL", "rbm": "RQL", "deep": "DRL"}
+GROUPS = {"reactive": "non-learners", "perceptron": "learners"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Size:
+    name: str
+    batches: int  # of independent chains, in the artifact world
+    chain_length: float = 1.0  # as a share of the usual
+    replicates: int  # of the foraging world
+    fewer: int  # where there are many conditions
+    steps: int = 5000
+    curves: Mapping[str, int]  # replicates of each algorithm's learning curve
+    evolutions: Mapping[str, int]  # and of its evolution,
+    evolution: Mapping[str, int]  # which has these settings
+
+
+QUICK = Size(
+    name="quick",
+    batches=3,
+    replicates=24,
+    fewer=5,
+    curves={"perceptron": 24, "tabular": 24, "rbm": 24, "deep": 6},
+    evolutions={"perceptron": 24, "tabular": 24, "rbm": 12, "deep": 4},
+    # A quarter of the world, at the same density: a deep brain costs a thousand perceptrons.
+    evolution={
+        "steps": 1500,
+        "world.size": 10,
+        "world.food_sources": 100,
+        "world.max_population": 500,
+    },
+)
+FULL = Size(
+    name="full",
+    batches=30,
+    replicates=300,
+    fewer=300,
+    curves=dict.fromkeys(ALGORITHMS, 300),
+    evolutions=dict.fromkeys(ALGORITHMS, 300),
+    evolution={"steps": 5000},
+)
+
+
+class Data(NamedTuple):
+    """The finished studies of one reproduction."""
+
+    folder: Path
+    size: Size
+    seed: int
+
+    def runs(self, study: str, table: str = "history") -> Iterator[StoredRun]:
+        return stored_runs(self.folder / study, table)
+
+
+class Findings(NamedTuple):
+    figures: Sequence[tuple[Figure, str]]  # each with its caption
+    claims: Sequence[Claim]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reproduction:
+    name: str
+    title: str
+    paper: str
+    method: str
+    studies: Callable[[Size], Specs] = lambda size: {}
+    analyse: Callable[[Data], Findings]

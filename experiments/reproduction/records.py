@@ -1,0 +1,53 @@
+"""What a reproduction leaves in its folder: reproduction.json, and its figures."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from handaxe.experiments.reproduction.claims import Case, Claim
+from handaxe.experiments.studies.files import seal, unseal, write_atomically
+
+RECORD = "reproduction.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    name: str
+    title: str
+    paper: str
+    method: str
+    size: str
+    seed: int
+    studies: dict[str, int]  # the subfolders, and how many runs each is to hold
+    notes: list[str]
+    provenance: dict[str, Any]  # created, python, platform and packages
+    captions: list[str] = field(default_factory=list)  # of figure-1.png and so on
+    claims: list[Claim] = field(default_factory=list)
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.claims)
+
+
+def figure_path(folder: Path, index: int) -> Path:
+    return folder / f"figure-{index + 1}.png"
+
+
+def write_record(folder: Path, record: Record) -> None:
+    write_atomically(folder / RECORD, seal("reproduction", asdict(record)))
+
+
+def read_record(folder: Path) -> Record:
+    stored = unseal("reproduction", (folder / RECORD).read_bytes(), folder / RECORD)
+    stored["claims"] = [
+        Claim(**claim | {"cases": [Case(*case) for case in claim["cases"]]})
+        for claim in stored["claims"]
+    ]
+    return Record(**{name: stored[name] for name in Record.__dataclass_fields__})
+
+
+def recorded_folders(folder: Path) -> list[Path]:
+    """The folder itself if it holds one reproduction, or else those of its subfolders that do."""
+    if (folder / RECORD).exists():
+        return [folder]
+    return sorted(path.parent for path in folder.glob(f"*/{RECORD}"))

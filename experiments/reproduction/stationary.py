@@ -1,0 +1,199 @@
+"""Figs. 5, 6, 7 and 9: stationary laws of the distance to the optimum."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from handaxe.experiments.reporting.charts import COLOURS, panels
+from handaxe.experiments.reproduction.chains import (
+    METHOD,
+    Settled,
+    chain_study,
+    exact_mean,
+    exact_shape,
+    over_diffusion,
+    settle,
+)
+from handaxe.experiments.reproduction.claims import above, below, judge, mean_of, near
+from handaxe.experiments.reproduction.drawing import DIFFUSION, EXACT, draw_points, overlay_key
+from handaxe.experiments.reproduction.plan import LEHMANN, Data, Findings, Reproduction
+
+_OVER_PAPER = "simulated mean distance ÷ that of Eq. 4 at the paper's λe"
+_RATIO = "ratio of mean distances"
+
+
+def _draw_law(panel: Axes, settled: Settled, colour: Any, label: str | None = None) -> None:
+    assert settled.edges is not None
+    exact, diffusion = settled.process.exact, settled.process.diffusion
+    smooth = np.linspace(diffusion.ppf(1e-4), exact.ppf(1 - 1e-4), 200)
+    panel.plot(smooth, diffusion.pdf(smooth), color=colour, **DIFFUSION)
+    panel.plot(smooth, exact.pdf(smooth), color=colour, label=label, **EXACT)
+    middles = (settled.edges[1:] + settled.edges[:-1]) / 2
+    densities = map(mean_of, np.transpose(settled.densities))
+    draw_points(panel, dict(zip(middles, densities, strict=True)), colour)
+    panel.set(xlabel="distance to the optimum, z", ylabel="density")
+
+
+_DIMENSIONS, _SENSITIVITIES = (1, 2, 4, 16, 32, 64, 128), (1, 10)
+_FIG_5 = {
+    f"n = {n}, λ = {value}": {
+        "dimensions": n,
+        "sensitivity": value,
+        "step_size": round((n * value) ** -0.5, 3),
+    }
+    for value in _SENSITIVITIES
+    for n in _DIMENSIONS
+}
+
+
+def _fig_5(data: Data) -> Findings:
+    settled = settle(data, "trial_and_error", _FIG_5)
+    figure, rows = panels(2, columns=1, height=3)
+    growth, alone = {}, {}
+    for panel, value in zip(rows, _SENSITIVITIES, strict=True):
+        of = {n: settled[f"n = {n}, λ = {value}"] for n in _DIMENSIONS}
+        for n, colour in zip(_DIMENSIONS, COLOURS, strict=False):
+            _draw_law(panel, of[n], colour, f"n = {n}")
+        panel.set_title(f"λ = {value}")
+        for fewer, more in pairwise(_DIMENSIONS):
+            growth[f"n = {more} ÷ {fewer}, λ = {value}"] = of[more].distance.over(
+                of[fewer].distance
+            )
+        alone[f"λ = {value}"] = of[1].distance.over(value**-0.5)
+    rows[0].legend(ncols=7, loc="upper right", columnspacing=1, handlelength=1.4)
+    overlay_key(figure)
+    claims = [
+        exact_mean(settled),
+        exact_shape(settled),
+        judge("More traits mean a greater distance.", _RATIO, above(1), growth),
+        judge(
+            "With one trait, learning converges to the optimum on average.",
+            "mean distance × √λ",
+            below(0.1),
+            alone,
+        ),
+    ]
+    caption = "Blind trial and error. The diffusion's law is exact here, so the curves coincide."
+    note = "With one trait the likeliest distance is 0, but the mean distance is 1/√(πλ)."
+    return Findings([(figure, caption)], claims, [note])
+
+
+_FIG_6 = {
+    f"λ = {value}": {"dimensions": 10, "sensitivity": value, "step_size": 0.1}
+    for value in (1, 10, 50, 100)
+}
+
+
+def _fig_6(data: Data) -> Findings:
+    settled = settle(data, "trial_and_error", _FIG_6)
+    figure, grid = panels(4, columns=2, height=2.8)
+    for panel, (label, own) in zip(grid, settled.items(), strict=True):
+        _draw_law(panel, own, COLOURS[0])
+        panel.set_title(label)
+    overlay_key(figure)
+    fits = judge(
+        "Eq. 4 fits very well, even at large λ.",
+        _OVER_PAPER,
+        near(1, 0.01),
+        over_diffusion(settled),
+    )
+    caption = "Blind trial and error with 10 traits. The diffusion's law is exact here."
+    return Findings([(figure, caption)], [fits, exact_shape(settled)])
+
+
+_FIG_7 = {
+    f"α = {insight}": {"dimensions": 100, "sensitivity": 10, "step_size": 0.1, "insight": insight}
+    for insight in (0, 0.05, 0.1, 0.2, 0.5)
+}
+
+
+def _fig_7(data: Data) -> Findings:
+    settled = settle(data, "trial_and_error", _FIG_7)
+    figure, (panel,) = panels(1, height=4.2)
+    for (label, own), colour in zip(settled.items(), COLOURS, strict=False):
+        _draw_law(panel, own, colour, label)
+    panel.legend()
+    overlay_key(figure)
+    *small, large = over_diffusion(settled).items()
+    gains = {
+        f"({more}) ÷ ({less})": settled[more].distance.over(settled[less].distance)
+        for less, more in pairwise(settled)
+    }
+    claims = [
+        exact_mean(settled),
+        exact_shape(settled),
+        judge("More insight means a smaller distance.", _RATIO, below(1), gains),
+        judge("Eq. 4 agrees well up to α = 0.2.", _OVER_PAPER, near(1, 0.05), dict(small)),
+        judge(
+            "Eq. 4 underestimates the distance at α = 0.5.", _OVER_PAPER, above(1), dict([large])
+        ),
+    ]
+    caption = "Trial and error with insight α, at n = 100, λ = 10 and σ = 0.1."
+    return Findings([(figure, caption)], claims)
+
+
+_FIG_9 = {
+    f"n = {n}, γ = {accuracy}, k = {radius}": {
+        "dimensions": n,
+        "sensitivity": 0,
+        "accuracy": accuracy,
+        "radius": radius,
+    }
+    for n, accuracy in [(3, 0.5), (31, 2)]
+    for radius in (0.1, 1)
+}
+
+
+def _fig_9(data: Data) -> Findings:
+    settled = settle(data, "fictitious", _FIG_9)
+    figure, grid = panels(4, columns=2, height=2.8)
+    for panel, (label, own) in zip(grid, settled.items(), strict=True):
+        _draw_law(panel, own, COLOURS[0])
+        panel.set_title(label)
+    overlay_key(figure)
+    ratios = list(over_diffusion(settled).items())
+    small, large = dict(ratios[::2]), dict(ratios[1::2])
+    claims = [
+        exact_mean(settled),
+        exact_shape(settled),
+        judge("Eq. 4 agrees almost perfectly at small k.", _OVER_PAPER, near(1, 0.01), small),
+        judge("Eq. 4 underestimates the distance at large k.", _OVER_PAPER, above(1), large),
+    ]
+    caption = "Fictitious learners of accuracy γ, who imagine artifacts within k, at λ = 0."
+    return Findings([(figure, caption)], claims)
+
+
+FIG_5 = Reproduction(
+    name="fig5",
+    title="Fig. 5, the barrier and the number of traits",
+    paper=LEHMANN,
+    method=f"The law does not depend on the step size, which is 1/√(nλ) here. {METHOD}",
+    studies=lambda size: chain_study("trial_and_error", _FIG_5.values(), size),
+    analyse=_fig_5,
+)
+FIG_6 = Reproduction(
+    name="fig6",
+    title="Fig. 6, the barrier and sensitivity",
+    paper=LEHMANN,
+    method=f"The paper gives no step size; it is 0.1 here. {METHOD}",
+    studies=lambda size: chain_study("trial_and_error", _FIG_6.values(), size),
+    analyse=_fig_6,
+)
+FIG_7 = Reproduction(
+    name="fig7",
+    title="Fig. 7, insight",
+    paper=LEHMANN,
+    method=METHOD,
+    studies=lambda size: chain_study("trial_and_error", _FIG_7.values(), size),
+    analyse=_fig_7,
+)
+FIG_9 = Reproduction(
+    name="fig9",
+    title="Fig. 9, fictitious learning",
+    paper=LEHMANN,
+    method=METHOD,
+    studies=lambda size: chain_study("fictitious", _FIG_9.values(), size),
+    analyse=_fig_9,
+)
