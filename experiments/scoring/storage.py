@@ -5,6 +5,7 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import pandas as pd
@@ -65,12 +66,19 @@ def as_json(card: Scorecard) -> bytes:
     return seal("scorecard", vars(card) | {"scores": rows})
 
 
-def check_vacant(folder: Path) -> None:
+def prepare_folder(folder: Path, overwrite: bool) -> None:
+    """Refuse a folder that cannot take a scorecard. Call this before the work, too."""
     for name in (SCORECARD, FIGURE):
-        if (folder / name).exists():
+        if (folder / name).exists() and not overwrite:
             raise FileExistsError(
-                f"{folder / name} exists already: choose another folder, or ask to overwrite it"
+                f"{folder / name} exists already: choose another folder, or replace it with "
+                "--overwrite (overwrite=True in Python)"
             )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write in {folder}: {error.strerror}") from error
 
 
 def write_scorecard(
@@ -78,8 +86,7 @@ def write_scorecard(
 ) -> None:
     from handaxe.experiments.scoring.figure import draw_scores
 
-    if not overwrite:
-        check_vacant(Path(folder))
+    prepare_folder(Path(folder), overwrite)
     write_atomically(Path(folder, SCORECARD), as_json(card))
     picture = io.BytesIO()
     draw_scores(card.scores).savefig(picture, format="png", dpi=130)

@@ -1,0 +1,86 @@
+"""Train PPO or DQN on one of our Gymnasium envs, and play a trained policy in many at once."""
+
+import json
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+import gymnasium
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+_ENVS = 16
+_SHARED = {"gamma": 0.9, "learning_rate": 1e-3, "batch_size": 256}
+ALGORITHMS: dict[str, tuple[Any, dict[str, Any]]] = {
+    "ppo": (PPO, _SHARED | {"n_steps": 64, "n_epochs": 5}),
+    "dqn": (DQN, _SHARED | {"train_freq": 2, "target_update_interval": 2000}),
+}
+
+
+def train(
+    algorithm: str, make_env: Callable[[], gymnasium.Env[Any, Any]], steps: int, seed: int
+) -> BaseAlgorithm:
+    """SB3's `MlpPolicy`, trained on the env's own rewards for `steps` steps over 16 envs."""
+    kind, settings = ALGORITHMS[algorithm]
+    if kind is DQN:
+        settings = settings | {"buffer_size": steps}
+    with _global_generators_restored():
+        envs = DummyVecEnv([make_env] * _ENVS)
+        model: BaseAlgorithm = kind("MlpPolicy", envs, seed=seed, device="cpu", **settings)
+        model.set_logger(Logger(None, []))
+        return model.learn(steps)
+
+
+def saved_exploration_rate(path: Path) -> float:
+    """The share of random actions that a saved DQN takes. Other algorithms take none."""
+    with ZipFile(path) as archive:
+        return float(json.loads(archive.read("data")).get("exploration_rate", 0.0))
+
+
+class PolicyTeam:
+    """Acts as a model's `predict` would, but by `seed`, and leaves the global generators alone.
+
+    The policy must be on the CPU.
+    """
+
+    def __init__(
+        self, policy: BasePolicy, exploration_rate: float, deterministic: bool, seed: int
+    ) -> None:
+        self.policy, self.deterministic = policy, deterministic
+        self.exploration_rate = 0.0 if deterministic else exploration_rate
+        self._generator = np.random.default_rng(seed)
+        self._memory: Any = None  # of a recurrent policy
+
+    def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(self._generator.integers(2**63)))
+            actions, self._memory = self.policy.predict(
+                observations, self._memory, deterministic=self.deterministic
+            )
+        if self.exploration_rate and isinstance(
+            space := self.policy.action_space, gymnasium.spaces.Discrete
+        ):
+            exploring = self._generator.random(len(actions)) < self.exploration_rate
+            actions[exploring] = self._generator.integers(int(space.n), size=exploring.sum())
+        return actions
+
+
+@contextmanager
+def _global_generators_restored() -> Iterator[None]:
+    """SB3 seeds the global generators, and draws from them."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
