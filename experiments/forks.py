@@ -13,7 +13,7 @@ from handaxe.agents.registry import LEARNERS
 from handaxe.agents.settings import QSettings
 from handaxe.envs.arrays import Arrays
 from handaxe.envs.checks import choice, flag
-from handaxe.envs.foraging import ForagingConfig
+from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.streams import Seed, new_stream
 from handaxe.experiments.evolution import Evolution
 from handaxe.experiments.studies.files import pack, unpack, write_atomically
@@ -110,11 +110,16 @@ class SavedWorld:
         settings = self.learner_settings | dict(learner_settings or {})
         # A built-in learner has a switch, with which it keeps its compiled loop.
         has_switch = learner in LEARNERS and "learning" in self.learner_settings
+        if flag("freeze_seasons", freeze_seasons) and "fixed_season" in changes:
+            raise ValueError("freeze_seasons contradicts the fixed_season in world; give one")
         if not flag("learning", learning):
+            if changes.get("skill_gain"):
+                raise ValueError("learning=False contradicts the skill_gain in world; give one")
             changes["skill_gain"] = 0.0
             settings |= {"learning": False} if has_switch else {}
         config = replace(self.config, **changes)
 
+        ForagingWorld(self.config, 0).reconfigure(config)  # refuses what cannot change, by name
         evolution = Evolution(
             config,
             learner,
@@ -124,9 +129,9 @@ class SavedWorld:
             diets=self.diets,
         )
         config, core = evolution.world.config, evolution.world
-        core.reconfigure(self.config)  # refuses what cannot change, by name
         evolution.set_state(self.arrays)
-        if flag("freeze_seasons", freeze_seasons):
+        if freeze_seasons:
+            core.reconfigure(self.config)  # the season is the one in which the world was saved
             config = replace(config, fixed_season=core.season)
         core.reconfigure(config)
         if not self.learning or not (learning or has_switch):

@@ -2,14 +2,16 @@
 
 import importlib.util
 import logging
+import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 from unittest import mock
 
-from handaxe.envs.checks import whole
+from handaxe.envs.checks import fits_in_memory, whole
+from handaxe.experiments.studies.reaper import reaper
 
 if TYPE_CHECKING:
     from handaxe.experiments.studies.ledger import Ledger
@@ -55,6 +57,10 @@ class Cluster:
 
     def check(self, study: "Study") -> None:
         """Refuse a study that cannot run here."""
+        for condition in study.conditions.values() if self.address is None else ():
+            workers = self.workers or 1
+            size = math.ceil(condition.islands / workers) * condition.island_memory
+            fits_in_memory(size, **{"islands.count": condition.islands, "workers": workers})
         if self.in_process:
             return
         if self._stack is None:
@@ -83,7 +89,7 @@ class Cluster:
     def _connect(self, stack: ExitStack) -> bool:
         """Returns whether the Ray is our own."""
         import ray
-        from ray._private import ray_constants
+        from ray._private import ray_constants, services
 
         if ray.is_initialized():
             return False
@@ -96,15 +102,23 @@ class Cluster:
             ray.init(address=self.address, logging_level=logging.ERROR)
             return False
         stack.enter_context(loopback_only())
+        watch, start = stack.enter_context(reaper()), services.start_ray_process
+
+        def start_and_watch(*arguments: Any, **keywords: Any) -> Any:
+            started = start(*arguments, **keywords)
+            watch(started.process.pid)
+            return started
+
         stack.callback(ray.shutdown)
-        ray.init(
-            address="local",
-            num_cpus=self.workers,
-            num_gpus=0,
-            resources={"TPU": 0},  # or Ray may ask Google's metadata host about one
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-        )
+        with mock.patch.object(services, "start_ray_process", start_and_watch):
+            ray.init(
+                address="local",
+                num_cpus=self.workers,
+                num_gpus=0,
+                resources={"TPU": 0},  # or Ray may ask Google's metadata host about one
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+            )
         return True
 
 
@@ -117,7 +131,6 @@ def loopback_only() -> Iterator[None]:
         # Otherwise Ray finds its address by a route to a public DNS server, and listens there.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     }
     added = {name: os.environ.get(name) for name in switches}
     os.environ.update(switches)

@@ -3,6 +3,7 @@
 import inspect
 import math
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from handaxe.agents.artifact import LEARNERS as PROCESSES
@@ -31,6 +32,8 @@ class Condition:
     actions: int  # at most, in one run
     rows: int  # of history, at most
     code: str | None  # the user's `module:name`, if it needs one
+    island_memory: int = 0  # bytes of one island's world
+    model: str | None = None  # the file of a frozen policy
 
 
 class Probe(NamedTuple):
@@ -66,13 +69,15 @@ def check_key(experiment: str, key: str, others: tuple[str, ...] = ()) -> None:
         raise unknown_key(key, known)
 
 
-def evolve_condition(given: Settings, probes: dict[str, Probe]) -> Condition:
+def evolve_condition(given: Settings, keep: list[str], probes: dict[str, Probe]) -> Condition:
     """`probes` remembers the learners that were built for earlier conditions."""
     chosen = _EVOLVE | given
     steps = whole("steps", chosen["steps"], 1, LONGEST_RUN)
     record_every = whole("record_every", chosen["record_every"], 1, LONGEST_RUN)
     world: ForagingConfig = _built(ForagingConfig, "world", given)
     islands: Islands = _built(Islands, "islands", given)
+    if section(given, "islands") and "islands.count" not in given:
+        raise ValueError("islands.count is missing: say how many islands there are")
     rows = -(-steps // record_every)
     causes: Settings = {"steps": steps, "record_every": record_every}
     causes |= {"islands.count": islands.count} if islands.count > 1 else {}
@@ -81,6 +86,11 @@ def evolve_condition(given: Settings, probes: dict[str, Probe]) -> Condition:
     learner, keywords = chosen["learner"], section(given, "learner_settings")
     if not isinstance(learner, str):
         raise ValueError(f"learner must be a name or a 'module:name', got {learner!r}")
+    code, model = (learner if ":" in learner else None), None
+    if learner == "frozen" and isinstance(policy := keywords.get("policy"), str):
+        code, model = (None, policy) if Path(policy).is_file() else (policy, None)
+    if code:
+        allow_imports_from_here()
     spec = LearnerSpec(
         slots=world.max_population,
         inputs=world.inputs,
@@ -92,9 +102,12 @@ def evolve_condition(given: Settings, probes: dict[str, Probe]) -> Condition:
     if (identity := repr((learner, keywords, spec))) not in probes:
         probes[identity] = _probe(learner, keywords, spec)
     probe = probes[identity]
-    if islands.count > 1 and not probe.portable:
+    if islands.count > 1 and "worlds" in keep:
+        raise ValueError("keep cannot hold 'worlds' when islands.count is above 1")
+    if not probe.portable and (islands.count > 1 or "worlds" in keep):
+        rule = "islands.count must be 1" if islands.count > 1 else "keep cannot hold 'worlds'"
         raise ValueError(
-            f"islands.count must be 1 for learner {learner!r}: to migrate, it needs the methods "
+            f"{rule} for learner {learner!r}: to be moved or saved, it needs the methods "
             "get_state, set_state, get_brains, set_brains and forget"
         )
 
@@ -110,7 +123,9 @@ def evolve_condition(given: Settings, probes: dict[str, Probe]) -> Condition:
         islands.count,
         actions=steps * world.max_population * islands.count,
         rows=rows,
-        code=learner if ":" in learner else None,
+        code=code,
+        island_memory=world.memory,
+        model=model,
     )
 
 
@@ -160,8 +175,6 @@ def _built(kind: Any, name: str, given: Settings) -> Any:
 
 
 def _probe(name: str, keywords: Settings, spec: LearnerSpec) -> Probe:
-    if ":" in name:
-        allow_imports_from_here()
     try:
         factory = find_learner(name)
     except Exception as error:  # importing the user's module runs the user's code

@@ -12,13 +12,12 @@ from ray.exceptions import RayError
 
 from handaxe.experiments.studies.host import Fault
 from handaxe.experiments.studies.ledger import Ledger
-from handaxe.experiments.studies.pool import Actor, Pool
+from handaxe.experiments.studies.pool import PATIENCE_SECONDS, Actor, Pool
 from handaxe.experiments.studies.simulations import Job, Tables
 from handaxe.experiments.studies.sources import bundle
 from handaxe.experiments.studies.steering import Course
 
 MAX_LOSSES = 4  # a run that loses its host this often with no new checkpoint is itself the cause
-_PATIENCE_SECONDS = 30  # for more hosts, before islands make do with those that there are
 
 
 @dataclass(eq=False)
@@ -37,13 +36,13 @@ class Dispatcher:
         self._ended: list[tuple[Job, Tables]] = []
         self._losses: Counter[tuple[str, str | None]] = Counter()
         self._size, self._sized_at = pool.size(), time.monotonic()
-        self._busy_at = self._launched_at = time.monotonic()
+        self._launched_at = time.monotonic()
         self._warned = False
 
     def run(self) -> None:
         pool, ledger = self._pool, self._ledger
         if pool.private:
-            pool.install([str(Path(path).absolute()) for path in sys.path], {})
+            pool.install([str(Path(path).absolute()) for path in (".", *sys.path)], {})
         else:
             codes = {condition.code for condition in ledger.study.conditions.values()}
             pool.install([], bundle({code for code in codes if code}))
@@ -64,24 +63,21 @@ class Dispatcher:
         pool, waiting, now = self._pool, self._ledger.waiting, time.monotonic()
         if now - self._sized_at > 2:
             self._size, self._sized_at = pool.size(), now
-        if self._flights:
-            self._busy_at = now
-        stalled = now - self._busy_at > _PATIENCE_SECONDS
+        busy = sum(len(flight.hosts) for flight in set(self._flights.values()))
+        if waiting:
+            pool.grow(min(self._size, busy + len(waiting) * waiting[0].islands))
         while waiting and pool.idle:
-            wanted = min(waiting[0].islands, self._size)
-            if len(pool.idle) < wanted and not stalled:
+            wanted = min(waiting[0].islands, self._size, pool.expected())
+            if len(pool.idle) < wanted:
                 break
             job, hosts, pool.idle = waiting.popleft(), pool.idle[:wanted], pool.idle[wanted:]
             self._proceed(_Flight(job, self._ledger.course(job, len(hosts)), hosts), None)
             self._launched_at = now
-        if waiting:
-            busy = sum(len(flight.hosts) for flight in set(self._flights.values()))
-            pool.grow(min(self._size, busy + len(waiting) * waiting[0].islands))
-        elif self._flights and not pool.private and now - self._launched_at > _PATIENCE_SECONDS:
+        if not (waiting or pool.private) and now - self._launched_at > PATIENCE_SECONDS:
             pool.dismiss_idle()
-        if stalled and not self._flights and not self._warned:
+        if waiting and not (pool.expected() or self._warned):
             self._warned = True
-            self._ledger.progress.notice("waiting for a free CPU on the Ray cluster")
+            self._ledger.progress.notice("still waiting for Ray to start a worker on a free CPU")
 
     def _listen(self) -> None:
         ready, _ = ray.wait([*self._pool.starting, *self._flights], timeout=1)

@@ -1,6 +1,7 @@
 """Where runs are simulated: an object in this process, or a Ray actor."""
 
 import importlib
+import os
 import shutil
 import sys
 import tempfile
@@ -10,9 +11,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from handaxe.experiments.studies.files import pack, unpack
 from handaxe.experiments.studies.islands import Island, Migrants
@@ -50,7 +48,12 @@ class Host:
             return Fault(f"{type(error).__name__}: {error}", traceback.format_exc())
 
     def install(self, paths: list[str], files: Mapping[str, bytes]) -> None:
-        """Make the user's code importable, from folders on this disk or from shipped files."""
+        """Make the user's code importable, from folders on this disk or from shipped files.
+
+        The first of `paths` is the driver's working folder.
+        """
+        if paths:
+            os.chdir(paths[0])
         if files != self._shipped:
             for name in self._shipped:
                 module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
@@ -82,11 +85,11 @@ class Host:
         self._islands[island].seconds = header["seconds"]
 
     def advance(
-        self, until: int, seconds: float, arrivals: Mapping[int, list[Migrants]]
+        self, until: int, seconds: float, arrivals: Mapping[int, Migrants]
     ) -> dict[int, Status]:
         """Let the migrants in, and go on towards step `until` for about `seconds`."""
-        for island, groups in arrivals.items():
-            self._island(island).immigrate(groups)
+        for island, migrants in arrivals.items():
+            self._island(island).immigrate(migrants)
         for simulation in self._islands.values():
             simulation.advance(until, time.perf_counter() + seconds / len(self._islands))
         return {
@@ -94,9 +97,8 @@ class Host:
             for island, simulation in self._islands.items()
         }
 
-    def emigrate(self, flows: NDArray[np.int64]) -> dict[int, dict[int, Migrants]]:
-        """The migrants, by origin and destination."""
-        return {island: self._island(island).emigrate(flows[island]) for island in self._islands}
+    def emigrate(self, counts: list[int]) -> dict[int, Migrants]:
+        return {n: self._island(n).emigrate(counts[n]) for n in self._islands if counts[n]}
 
     def checkpoint(self, island: int, until: int) -> bytes:
         job, simulation = self._job, self._islands[island]

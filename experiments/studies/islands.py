@@ -41,23 +41,19 @@ class Island(Evolution):
             if due:
                 self._censuses.append(census)
 
-    def emigrate(self, flows: NDArray[np.int64]) -> dict[int, Migrants]:
-        """Take out `flows[island]` individuals for each island, chosen uniformly."""
+    def emigrate(self, count: int) -> Migrants:
+        """Take out individuals, chosen uniformly and in random order."""
         rng = migration_rng(self._run_seed, self.world.time, self._number)
-        leavers = rng.choice(np.flatnonzero(self.world.alive), flows.sum(), replace=False)
-        groups = np.split(leavers, np.cumsum(flows)[:-1])
-        return {
-            island: (self.world.emigrate(slots), self.portable().get_brains(slots))
-            for island, slots in enumerate(groups)
-            if slots.size
-        }
+        leavers = rng.choice(np.flatnonzero(self.world.alive), count, replace=False)
+        brains = self.portable().get_brains(leavers)
+        return self.world.emigrate(leavers), brains
 
-    def immigrate(self, groups: Sequence[Migrants]) -> None:
-        for bodies, brains in groups:
-            slots = self.world.immigrate(bodies)
-            # Arrays that came through Ray are read-only.
-            self.portable().set_brains(slots, {k: np.array(v) for k, v in brains.items()})
-            self.immigrants += slots.size
+    def immigrate(self, migrants: Migrants) -> None:
+        bodies, brains = migrants
+        slots = self.world.immigrate(bodies)
+        # Arrays that came through Ray are read-only.
+        self.portable().set_brains(slots, {name: np.array(own) for name, own in brains.items()})
+        self.immigrants += slots.size
 
     def get_state(self) -> Arrays:
         return super().get_state() | {"island": np.array([self.last_inhabited, self.immigrants])}
@@ -65,6 +61,21 @@ class Island(Evolution):
     def set_state(self, arrays: Any) -> None:
         super().set_state({name: array for name, array in arrays.items() if name != "island"})
         self.last_inhabited, self.immigrants = arrays["island"].tolist()
+
+
+def route(leavers: Sequence[Migrants], flows: NDArray[np.int64]) -> dict[int, Migrants]:
+    """Regroup migrants, given in the order of their origins, by destination."""
+    bodies, brains = (
+        {name: np.concatenate([own[name] for own in part]) for name in part[0]}
+        for part in zip(*leavers, strict=True)
+    )
+    bound_for = np.repeat(np.tile(np.arange(len(flows)), len(flows)), flows.ravel())
+    groups = np.split(np.argsort(bound_for, kind="stable"), np.cumsum(flows.sum(axis=0))[:-1])
+    return {
+        island: ({k: v[rows] for k, v in bodies.items()}, {k: v[rows] for k, v in brains.items()})
+        for island, rows in enumerate(groups)
+        if rows.size
+    }
 
 
 def pool(islands: Sequence[dict[str, pd.DataFrame]], steps: int) -> dict[str, pd.DataFrame]:

@@ -58,6 +58,14 @@ def unknown_key(key: str, known: Collection[str]) -> ValueError:
     if inside := [name for name in known if name.startswith(f"{key}.")]:
         return ValueError(f"{key} must be a table, with keys such as {inside[0]}")
 
+    table, _, rest = key.partition(".")
+    if (
+        rest
+        and "sweep" in known
+        and difflib.get_close_matches(table.lower(), ["sweep"], cutoff=0.7)
+    ):
+        return ValueError(f"unknown key {key!r}; did you mean 'sweep.{rest}'?")
+
     def likeness(name: str) -> tuple[float, float]:
         whole, last = (
             difflib.SequenceMatcher(None, a.lower()[:100], b).ratio()

@@ -8,7 +8,7 @@ from handaxe.experiments.studies.host import Fault
 from handaxe.experiments.studies.manifest import run_name
 from handaxe.experiments.studies.progress import Progress
 from handaxe.experiments.studies.simulations import Job, Tables
-from handaxe.experiments.studies.sources import software
+from handaxe.experiments.studies.sources import packages, software
 from handaxe.experiments.studies.spec import Study, describe
 from handaxe.experiments.studies.steering import Course, steer
 from handaxe.experiments.studies.store import Store
@@ -25,7 +25,7 @@ class Ledger:
         self.study, self.progress, self._store = study, progress, store
         self.waiting: deque[Job] = deque()
         self.failures: list[Failure] = []
-        change = None
+        changes = {}
         for job in self._jobs():
             if receipt := store.intact_receipt(job):
                 earlier = receipt["software"]
@@ -36,10 +36,13 @@ class Ledger:
                 self.waiting.append(job)
             for name, version in job.software.items():
                 if earlier.get(name, version) != version:
-                    change = f"{name} ({earlier[name]}), which has changed ({version})"
-        if change and not new_code:
+                    changes[name] = f"{name} ({earlier[name]}), which has changed ({version})"
+        # With nothing left to do, a newer package mixes nothing. But whoever has edited a learner
+        # expects new results, and must not take the old ones for them.
+        barring = [text for name, text in changes.items() if self.waiting or name not in packages()]
+        if barring and not new_code:
             raise ValueError(
-                f"{store.path} holds work done with {change}. Use another folder, or "
+                f"{store.path} holds work done with {barring[0]}. Use another folder, or "
                 "--allow-new-code (allow_new_code=True) if that cannot have changed the results"
             )
         self.reused = study.runs - len(self.waiting)
@@ -75,7 +78,9 @@ class Ledger:
     def _jobs(self) -> Iterator[Job]:
         """Replicate by replicate, so that a partial study covers its conditions evenly."""
         study = self.study
-        needs = {key: (c.settings.get("learner"), c.code) for key, c in study.conditions.items()}
+        needs = {
+            key: (c.settings.get("learner"), c.code, c.model) for key, c in study.conditions.items()
+        }
         found = {need: software(*need) for need in set(needs.values())}
         for replicate in range(study.replicates):
             for key, condition in study.conditions.items():

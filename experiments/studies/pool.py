@@ -1,5 +1,6 @@
 """The Ray actors that host runs. They stay warm from one run, and one study, to the next."""
 
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +10,7 @@ from ray.exceptions import RayError
 from handaxe.experiments.studies.host import Fault, Host
 
 Actor = Any
+PATIENCE_SECONDS = 30  # after this, a host that has not started is not counted on
 _MAX_FAILED_STARTS = 5  # in a row, beyond one for each worker
 
 # A lost host is not restarted by Ray, since its run must first go back to a checkpoint.
@@ -26,6 +28,12 @@ class Pool:
         self._actors: set[Actor] = set()
         self._code: tuple[list[str], Any] = ([], {})
         self._failed_starts = 0
+        self._asked_at = time.monotonic()
+
+    def expected(self) -> int:
+        """How many hosts there are, or will soon be."""
+        late = time.monotonic() - self._asked_at > PATIENCE_SECONDS
+        return len(self._actors) - late * len(self.starting)
 
     def size(self) -> int:
         """How many hosts there should be. Nodes come and go, so this changes."""
@@ -80,3 +88,4 @@ class Pool:
 
     def _prepare(self, actor: Actor) -> None:
         self.starting[actor.call.remote("install", *self._code)] = actor
+        self._asked_at = time.monotonic()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from handaxe.experiments.studies.files import fingerprint
+from handaxe.experiments.studies.files import fingerprint, sha256
 
 MAX_SHIPPED_BYTES = 64 * 2**20
 # A change of version in these can change a seed's trajectory.
@@ -37,7 +37,7 @@ def packages() -> dict[str, str]:
     return found
 
 
-def software(learner: str | None, code: str | None) -> dict[str, str]:
+def software(learner: str | None, code: str | None, model: str | None = None) -> dict[str, str]:
     """What must stay the same for two runs of one condition to be comparable."""
     deep = learner is not None and learner.startswith(("deep", "sb3"))
     names = _DECISIVE + _OF_DEEP_LEARNERS * deep
@@ -45,7 +45,9 @@ def software(learner: str | None, code: str | None) -> dict[str, str]:
     found = {name: packages()[name].partition("+")[0] for name in names if name in packages()}
     if code and (files := user_files(code)):
         programs = {name: _program(path) for name, path in files.items() if path.suffix == ".py"}
-        found[code.partition(":")[0]] = f"source {fingerprint(programs)[:12]}"
+        found[f"module {code.partition(':')[0]}"] = fingerprint(programs)[:12]
+    if model:
+        found[f"file {model}"] = sha256(Path(model).read_bytes())[:12]
     return found
 
 

@@ -87,11 +87,9 @@ class Study:
     def _add(self, given: Settings, varied: Settings, probes: dict[str, Probe]) -> None:
         chosen = {key: plain(key, value) for key, value in (given | varied).items()}
         if self.experiment == "evolve":
-            condition = evolve_condition(chosen, probes)
+            condition = evolve_condition(chosen, self.keep, probes)
         else:
             condition = improve_condition(chosen)
-        if condition.islands > 1 and "worlds" in self.keep:
-            raise ValueError("keep cannot hold 'worlds' when islands.count is above 1")
         identity = [self.experiment, condition.distinctive, condition.settings["record_every"]]
         if (name := fingerprint(identity)[:12]) in self.conditions:
             raise ValueError(f"sweep repeats the condition {describe(varied)}; use replicates")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from handaxe.experiments.studies.host import Status
-from handaxe.experiments.studies.islands import Migrants, pool
+from handaxe.experiments.studies.islands import Migrants, pool, route
 from handaxe.experiments.studies.keys import section
 from handaxe.experiments.studies.migration import Islands, draw_flows, migration_rng
 from handaxe.experiments.studies.simulations import Job, Tables
@@ -35,7 +35,7 @@ def steer(
             yield {island % hosts: ("restore", island, path.read_bytes())}
 
     saved_at = time.monotonic()
-    arrivals: list[dict[int, list[Migrants]]] = [{} for _ in everyone]
+    arrivals: list[dict[int, Migrants]] = [{} for _ in everyone]
     while True:
         seconds = min(SLICE_SECONDS, checkpoint_seconds)
         answers = yield {host: ("advance", until, seconds, arrivals[host]) for host in everyone}
@@ -59,10 +59,9 @@ def steer(
             capacity = job.settings["world.max_population"]
             flows = draw_flows(islands, populations, capacity, migration_rng(job.seed, until))
             if flows.any():
-                answers = yield dict.fromkeys(everyone, ("emigrate", flows))
-                for groups in _by_island(answers):
-                    for island, migrants in groups.items():
-                        arrivals[island % hosts].setdefault(island, []).append(migrants)
+                answers = yield dict.fromkeys(everyone, ("emigrate", flows.sum(axis=1).tolist()))
+                for island, migrants in route(_by_island(answers), flows).items():
+                    arrivals[island % hosts][island] = migrants
             until = min(until + interval, job.steps)
 
     parts: list[Tables] = _by_island((yield dict.fromkeys(everyone, ("finish",))))
@@ -71,7 +70,7 @@ def steer(
 
 def _by_island(answers: list[dict[int, Any]]) -> list[Any]:
     merged = {island: item for answer in answers for island, item in answer.items()}
-    return [merged[island] for island in range(len(merged))]
+    return [merged[island] for island in sorted(merged)]
 
 
 def _joined(parts: list[Tables]) -> Tables:

@@ -1,0 +1,344 @@
+"""Studies in one process: what is stored, and what it survives."""
+
+import errno
+import json
+import math
+import os
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import study_learners
+import study_tools as tools
+from hypothesis import given
+from hypothesis import strategies as st
+from study_tools import EVOLVE, IMPROVE, WORLD, assert_same, contents, take_log, watched
+
+from handaxe.envs.foraging import ForagingConfig
+from handaxe.experiments import evolve, improve, load, run_study
+from handaxe.experiments.studies import (
+    PartialStudyWarning,
+    RunsFailed,
+    Study,
+    files,
+    read_manifest,
+    sources,
+)
+from handaxe.experiments.studies.progress import Progress
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return run_study(EVOLVE, tmp_path_factory.mktemp("whole")).folder
+
+
+@pytest.fixture
+def out(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "out")
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def test_the_manifest_alone_repeats_a_run(tmp_path):
+    run_study(EVOLVE | {"keep": ["individuals", "diets"]}, tmp_path)
+    manifest = read_manifest(tmp_path)
+    assert manifest["version"] == 1
+    assert manifest["environments"][0]["packages"]["numpy"] == np.__version__
+    settings, seeds = (manifest["conditions"][-1][key] for key in ("settings", "seeds"))
+    world = {key[6:]: value for key, value in settings.items() if key.startswith("world.")}
+    run = evolve(ForagingConfig(**world), settings["learner"], steps=60, seed=seeds[1], diets=True)
+
+    def stored(table):
+        frame = load(tmp_path, table)
+        assert list(frame.columns[:3]) == ["learner", "world.season_length", "replicate"]
+        last = frame.query("learner == 'perceptron' & `world.season_length` == 50 & replicate == 1")
+        return last.iloc[:, 3:].reset_index(drop=True)
+
+    for table in ("history", "individuals", "diets"):
+        pd.testing.assert_frame_equal(stored(table), getattr(run, table), check_exact=True)
+    histogram = stored("aptitude_histogram").pivot(index="step", columns="aptitude")["agents"]
+    pd.testing.assert_frame_equal(histogram, run.aptitude_histogram)
+    summary = stored("summary").iloc[0]
+    assert (summary["seed"], summary["agent_steps"]) == (seeds[1], run.agent_steps)
+    assert summary["extinct_at"] is pd.NA
+    assert summary["seconds"] > 0
+
+
+def test_an_improve_study_keeps_its_floats_exactly(tmp_path):
+    run_study(IMPROVE | {"checkpoint_seconds": 0}, tmp_path)
+    history, summary = load(tmp_path), load(tmp_path, "summary")
+    assert summary["sensitivity"].tolist() == [0.1 + 0.2] * 2 + [math.inf] * 2
+    seed = int(summary["seed"].iloc[-1])
+    run = improve(
+        "trial_and_error", trials=300, chains=3, record_every=100, sensitivity=math.inf, seed=seed
+    )
+    assert history["distance"].tail(12).tolist() == run.distances.ravel().tolist()
+    assert load(tmp_path, "individuals")["distance"].tail(3).tolist() == list(run.distances[:, -1])
+    json.loads((tmp_path / "manifest.json").read_text(), parse_constant=pytest.fail)
+    assert run_study(IMPROVE, tmp_path).reused == 4
+
+
+@given(st.lists(st.floats(allow_nan=False)))
+def test_any_float_survives_being_stored(values):
+    stored = files.unseal("run", files.seal("run", {"values": values}), "a test")["values"]
+    assert list(map(float.hex, stored)) == list(map(float.hex, values))
+
+
+def test_extinction_ends_a_run_early(tmp_path):
+    world = WORLD | {"food_sources": 0, "max_age": 5, "max_energy": 1e9}
+    run_study({"steps": 500, "record_every": 1, "world": world}, tmp_path)
+    assert load(tmp_path, "summary")["extinct_at"].item() == load(tmp_path)["step"].max() < 10
+
+
+def test_a_finished_study_is_left_as_it_is(out):
+    before = contents(out)
+    assert run_study(EVOLVE, out).reused == 8
+    assert contents(out) == before
+
+
+def test_more_replicates_and_values_extend_a_study_in_any_order(whole, tmp_path):
+    sweep = {"world.season_length": [50], "learner": ["perceptron", "reactive"]}
+    run_study(EVOLVE | {"replicates": 1, "sweep": sweep}, tmp_path)
+    assert run_study(EVOLVE, tmp_path).reused == 2
+    assert_same(whole, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 2}, "seed is 1 there, and 2 here"),
+        ({"steps": 70}, "steps is 60 there, and 70 here"),
+        ({"record_every": 5}, "record_every is 10 there, and 5 here"),
+        ({"replicates": 1}, "replicates is 2 there"),
+        ({"keep": ["diets"]}, "keep is"),
+        ({"world": WORLD | {"max_food": 9}}, "world.max_food is 50 there, and 9 here"),
+        ({"learner_settings": {"epsilon": 0.2}}, "learner_settings.epsilon is 0.1 there"),
+        ({"islands": {"count": 2}}, "islands.count is 1 there"),
+        ({"sweep": EVOLVE["sweep"] | {"learner": ["reactive"]}}, "'perceptron', which this sweep"),
+        ({"sweep": EVOLVE["sweep"] | {"steps": [60]}}, "its sweep is over"),
+    ],
+)
+def test_any_other_change_is_refused(change, message, out):
+    before = contents(out)
+    with pytest.raises(ValueError, match=message):
+        run_study(EVOLVE | change, out)
+    assert contents(out) == before
+
+
+def test_changed_code_is_not_mixed_in_unasked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    shutil.copy(study_learners.__file__, helper := tmp_path / "changing_helper.py")
+    (tmp_path / "changing.py").write_text("from changing_helper import Wanderer")
+    spec = {"steps": 5, "world": WORLD, "learner": "changing:Wanderer"}
+    run_study(spec, "out")
+    helper.write_text(helper.read_text() + "# a comment\n")
+    assert run_study(spec | {"replicates": 2}, "out").reused == 1
+    helper.write_text(helper.read_text().replace("0.7", "0.8"))
+    with pytest.raises(ValueError, match=r"work done with module changing .* has changed"):
+        run_study(spec | {"replicates": 3}, "out")
+    assert read_manifest("out")["replicates"] == 2
+    assert run_study(spec | {"replicates": 3}, "out", allow_new_code=True).reused == 2
+
+
+def test_a_frozen_policy_is_code_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (policy := tmp_path / "my_policy.py").write_text("eat = lambda seen: [4] * len(seen)")
+    spec = {"steps": 5, "learner": "frozen", "learner_settings": {"policy": "my_policy:eat"}}
+    run_study(spec, "out")
+    policy.write_text(policy.read_text().replace("4", "3"))
+    with pytest.raises(ValueError, match="module my_policy"):
+        run_study(spec | {"replicates": 2}, "out")
+
+
+def test_another_numpy_is_not_mixed_in_unasked(out, monkeypatch):
+    monkeypatch.setitem(sources.packages(), "numpy", "99.0")
+    assert run_study(EVOLVE, out).reused == 8
+    with pytest.raises(ValueError, match=r"numpy .* has changed \(99.0\)"):
+        run_study(EVOLVE | {"replicates": 3}, out)
+    run_study(EVOLVE | {"replicates": 3}, out, allow_new_code=True)
+    versions = [own["packages"]["numpy"] for own in read_manifest(out)["environments"]]
+    assert versions == [np.__version__, "99.0"]
+
+
+@pytest.mark.parametrize("kind", ["history", "runs", "aptitude_histogram"])
+@pytest.mark.parametrize("damage", ["flipped", "emptied", "swapped"])
+def test_a_damaged_file_is_named_and_redone(kind, damage, whole, out, capsys):
+    path, other, *_ = sorted((out / kind).iterdir())
+    if damage == "flipped":
+        flip_a_bit(path)
+    else:
+        path.write_bytes(other.read_bytes() if damage == "swapped" else b"")
+    with pytest.warns(PartialStudyWarning, match=f"7 of 8 runs.*{path.name}"):
+        table = load(out, "history" if kind == "runs" else kind)
+    assert table.attrs == {"partial": True, "runs": 8, "finished": 7}
+    assert run_study(EVOLVE, out).reused == 7
+    assert str(path) in capsys.readouterr().err
+    assert_same(whole, out)
+
+
+def test_a_damaged_manifest_is_written_anew_but_only_by_its_own_study(whole, out, capsys):
+    flip_a_bit(out / "manifest.json")
+    with pytest.raises(ValueError, match=r"manifest\.json is damaged"):
+        load(out)
+    for change in ({"seed": 2}, {"steps": 5}, {"replicates": 1}, {"keep": ["diets"]}):
+        with pytest.raises(ValueError, match="not this study's"):
+            run_study(EVOLVE | change, out)
+    assert run_study(EVOLVE, out).reused == 8
+    assert "manifest.json is damaged" in capsys.readouterr().err
+    assert_same(whole, out)
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "runs/mine.json", "checkpoints/model.pt"])
+def test_someone_elses_files_are_never_overwritten(name, tmp_path):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text('{"mine": 1}')
+    with pytest.raises(ValueError, match="use another folder"):
+        run_study(EVOLVE, tmp_path)
+    assert contents(tmp_path) == {tmp_path / name: b'{"mine": 1}'}
+
+
+@pytest.mark.parametrize("islands", [1, 3])
+@pytest.mark.parametrize("damaged", [False, True])
+def test_an_interrupted_run_goes_on_from_its_checkpoint(islands, damaged, tmp_path, capsys):
+    spec = watched(tmp_path, keep=["diets"], islands={"count": islands, "interval": 20})
+    run_study(spec | {"checkpoint_seconds": 1000}, tmp_path / "whole")
+    (tmp_path / "interrupt-50").touch()
+    with pytest.raises(KeyboardInterrupt):
+        run_study(spec, tmp_path / "out")
+    take_log(tmp_path)
+    saved = sorted(tmp_path.glob("out/checkpoints/*/*.npz"))
+    assert len(saved) == islands
+    done = int(saved[0].name.split("-")[0])  # summed over the islands
+    assert done >= 8
+    if damaged:
+        flip_a_bit(saved[-1])
+    run_study(spec, tmp_path / "out")
+    assert (str(saved[-1]) in capsys.readouterr().err) == damaged
+    assert len(take_log(tmp_path)) == 80 * islands - (0 if damaged else done)
+    assert_same(tmp_path / "whole", tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "spec", [IMPROVE | {"trials": 100}, tools.ISLANDS | {"steps": 25}], ids=["improve", "islands"]
+)
+def test_a_study_survives_an_error_at_any_write(spec, tmp_path, monkeypatch):
+    spec = spec | {"replicates": 1, "checkpoint_seconds": 0}
+    run_study(spec, tmp_path / "whole")
+    writes_left = math.inf
+
+    def fsync(file):
+        nonlocal writes_left
+        if (writes_left := writes_left - 1) < 0:
+            raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    for failing in range(100):
+        writes_left, out = failing, tmp_path / str(failing)
+        try:
+            run_study(spec, out)
+            break
+        except OSError:
+            writes_left = math.inf
+            run_study(spec, out)
+        assert_same(tmp_path / "whole", out)
+    assert 8 < failing < 99
+
+
+def test_a_full_disk_loses_nothing_that_was_stored(whole, tmp_path):
+    script = 'mount -t tmpfs -o size=80k none disk || exit; "$@"; s=$?; cp -r disk/out .; exit $s'
+    (tmp_path / "disk").mkdir()
+    tools.need("unshare", "-rm", "mount", "-t", "tmpfs", "none", str(tmp_path / "disk"))
+    study = tools.write_study(tmp_path / "study.toml", EVOLVE)
+    small_disk = ["unshare", "-rm", "sh", "-c", script, "sh"]
+    driver = tools.start(study, "--out", "disk/out", before=small_disk, cwd=tmp_path)
+    status, output = tools.finish(driver)
+    assert status == 1
+    assert "cannot write disk/out/" in output
+    assert "No space left on device" in output
+    assert "Traceback" not in output
+    assert 0 < run_study(EVOLVE, tmp_path / "out").reused < 8
+    assert_same(whole, tmp_path / "out")
+
+
+def test_a_failed_run_is_reported_and_tried_again_next_time(tmp_path):
+    spec, out = watched(tmp_path, replicates=2), tmp_path / "out"
+    (tmp_path / "fail-30").touch()
+    with pytest.raises(RunsFailed, match=r"1 of 2 runs failed.*replicate=0.*told to fail"):
+        run_study(spec, out)
+    (report,) = out.glob("failures/*")
+    assert "in obey" in report.read_text()
+    with pytest.warns(PartialStudyWarning, match="1 of 2 runs are in this table; 1 failed"):
+        assert set(load(out)["replicate"]) == {1}
+    assert run_study(spec, out).reused == 1
+    assert not report.exists()
+
+
+def test_the_command_reports_a_failure_of_a_learner_from_its_folder(tmp_path):
+    shutil.copy(study_learners.__file__, tmp_path / "mine.py")
+    spec = {"steps": 20, "world": WORLD, "learner": "mine:Wanderer", "checkpoint_seconds": 0}
+    tools.write_study(tmp_path / "s.toml", spec | {"sweep": {"learner_settings.fail_at": [3, 99]}})
+    status, output = tools.finish(tools.start("s.toml", "--out", "out", cwd=tmp_path))
+    assert status == 1
+    assert "fail_at=3, replicate=0) failed: RuntimeError: [bold]lost[/bold] my way" in output
+    with pytest.warns(PartialStudyWarning):
+        assert set(load(tmp_path / "out")["learner_settings.fail_at"]) == {99}
+
+
+def test_a_dry_run_prints_the_size_and_writes_nothing(out, tmp_path, capsys):
+    from handaxe.experiments.cli.run import run
+
+    before = contents(out)
+    run(tools.write_study(tmp_path / "study.toml", EVOLVE | {"replicates": 3}), out, dry_run=True)
+    printed = capsys.readouterr().out
+    assert "12 runs of evolve: 4 conditions x 3 replicates" in printed
+    assert f"{12 * 60 * 120:,} agent-steps at most, 72 rows" in printed
+    assert "holds 8 of these runs" in printed
+    assert contents(out) == before
+
+
+def test_time_left_follows_the_speed_of_this_sitting(monkeypatch, capsys):
+    clock = 0
+    monkeypatch.setattr("time.monotonic", lambda: clock)
+    with Progress(shown=True) as progress:
+        progress.plan(runs=10, finished=5, work=1000, work_left=500)
+        for clock in (500, 520):
+            progress.end(f"run{clock}", 100, finished=True)
+    assert "7 of 10 runs, 70% of the work, about 0:01:00 left" in capsys.readouterr().err
+
+
+def test_a_study_with_no_finished_run_loads_as_an_empty_table(tmp_path):
+    spec = {"learner": study_learners.Wanderer, "sweep": {"learner_settings.fail_at": [0]}}
+    with pytest.raises(RunsFailed):
+        run_study(spec, tmp_path)
+    with pytest.warns(PartialStudyWarning, match="0 of 1 runs"):
+        assert load(tmp_path).empty
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [("diets", "did not keep diets"), ("islands", "no islands"), ("sumary", "mean 'summary'")],
+)
+def test_a_table_that_is_not_there_is_explained(table, message, whole):
+    with pytest.raises(ValueError, match=message):
+        load(whole, table)
+
+
+def test_a_learner_gets_one_torch_thread_and_the_caller_keeps_its_own(tmp_path):
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        run_study(Study(watched(tmp_path, steps=3)), tmp_path / "out")
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
+    assert set(take_log(tmp_path)["threads"]) == {1}
