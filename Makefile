@@ -22,6 +22,17 @@ types: .venv/dev-installed
 		ln -sfn ../../../$$part build/typing/handaxe/$$part; done
 	MYPYPATH=build/typing $(BIN)/mypy -p handaxe
 
+# RLlib pins an older Gymnasium, so it has a venv of its own.
+.PHONY: rllib
+rllib: .venv-rllib/installed
+	.venv-rllib/bin/python examples/rllib_slots.py
+
+.venv-rllib/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-rllib
+	.venv-rllib/bin/python -m pip install --quiet --constraint constraints.txt \
+		--editable '.[ray]' 'ray[rllib]' torch
+	touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

@@ -21,7 +21,7 @@ from handaxe.agents.artifact.trial_and_error import TrialAndError
 from handaxe.envs.artifact.config import MAX_DIMENSIONS, length
 from handaxe.envs.checks import whole
 from handaxe.envs.streams import Seed, new_stream
-from handaxe.envs.views.inputs import numbers
+from handaxe.envs.views.inputs import check_option_names, numbers
 
 FORMAT, VERSION = "handaxe logit agent", 1
 
@@ -99,6 +99,7 @@ class LogitAgent:
         self.inputs, self.max_step = whole("inputs", inputs), length("max_step", max_step)
         if inputs not in (2 * dimensions + 1, 2 * dimensions + 2, 3 * dimensions + 2):
             raise ValueError(f"no tier of Artifact-v0 has {inputs} inputs for {dimensions} traits")
+        check_option_names(settings, self.rule)
         self.learner = self._learner(settings)
         if self.privileged and inputs != 3 * dimensions + 2:
             raise ValueError(f"{self.learner} must see the optimum: make the env with tier='easy'")

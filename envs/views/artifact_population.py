@@ -67,6 +67,7 @@ class ArtifactPopulationEnv(ParallelView):
         fits_in_memory(count * (120 * dimensions + 1000), population=count, dimensions=dimensions)
         self.landscape = Landscape(self.config)
         self.possible_agents = [f"maker_{index}" for index in range(count)]
+        self._names = np.array([*self.possible_agents, None])  # so that model -1 is None
         alone = self.task.observation_space(dimensions)
         seen = Box(np.append(alone.low, np.float32(0)), np.append(alone.high, np.float32(1)))
         state = Box(-LARGEST, LARGEST, (count, dimensions), np.float32)
@@ -96,8 +97,14 @@ class ArtifactPopulationEnv(ParallelView):
         # Nobody's artifact changes before its own turn, so innovations can be worked out first.
         innovators = np.flatnonzero(actions == INNOVATE)
         positions = self._points[innovators, POSITION]
-        trials = generator.normal((1 - self.insight) * positions, self.step_size)
-        self._values[innovators, TRIAL_PAYOFF] = self.landscape.payoffs(trials)
+        before = generator.bit_generator.state
+        trials = self.step_size * generator.standard_normal(positions.shape)
+        trials += (1 - self.insight) * positions
+        try:
+            self._values[innovators, TRIAL_PAYOFF] = self.landscape.payoffs(trials)
+        except BaseException:  # from the user's own landscape
+            generator.bit_generator.state = before
+            raise
         self._points[innovators, TRIAL] = trials
         others = (np.arange(count) + generator.integers(1, count, count)) % count
         models = np.where(actions == COPY, others, -1)
@@ -111,11 +118,12 @@ class ArtifactPopulationEnv(ParallelView):
             self._seen,
         )
         self._seen[:, -1] = actions
+        terminations = dict.fromkeys(names, False)
         return (
             self._observations(),
             dict(zip(names, self._values[:, GAIN].tolist(), strict=True)),
-            dict.fromkeys(names, False),
-            dict.fromkeys(names, last),
+            terminations,
+            dict.fromkeys(names, True) if last else terminations.copy(),
             self._infos(models),
         )
 
@@ -123,17 +131,11 @@ class ArtifactPopulationEnv(ParallelView):
         return dict(zip(self._acting, self._seen.copy(), strict=True))
 
     def _infos(self, models: NDArray[np.int64]) -> Infos:
-        names = self._acting
-        columns = [self._values[:, DISTANCE], self._values[:, PAYOFF], models]
+        distances, payoffs = self._values[:, [DISTANCE, PAYOFF]].T.tolist()
+        rows = zip(self._acting, distances, payoffs, self._names[models].tolist(), strict=True)
         return {
-            name: {
-                "distance": distance,
-                "payoff": value,
-                "model": names[model] if model >= 0 else None,
-            }
-            for name, distance, value, model in zip(
-                names, *(column.tolist() for column in columns), strict=True
-            )
+            name: {"distance": distance, "payoff": value, "model": model}
+            for name, distance, value, model in rows
         }
 
     def _state(self) -> NDArray[np.float32]:

@@ -47,7 +47,7 @@ class Batch(Protocol):
 class SingleView(gymnasium.Env[Observations, Any]):
     """One world. The time limit is the `TimeLimit` wrapper that `gymnasium.make` adds."""
 
-    metadata = METADATA
+    metadata = METADATA.copy()  # SyncVectorEnv may write to it
 
     def __init__(self, batch: Batch, render_mode: str | None) -> None:
         self.batch = batch
