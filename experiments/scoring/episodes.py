@@ -68,7 +68,8 @@ def make_env(task: Task) -> gymnasium.Env[Any, Any]:
 
 def play_one_by_one(make_agent: AgentFactory, task: Task, seed: int) -> Floats:
     """The measurement of each episode, every one with a new agent."""
-    env, agent, measurements = make_env(task), None, []
+    env, measurements = make_env(task), []
+    agent: Any = None
     spaces = copy.deepcopy((env.observation_space, env.action_space))
     for episode in range(1, task.episodes + 1):
         own = copy.deepcopy(spaces)

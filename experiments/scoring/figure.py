@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from handaxe.experiments.scoring.table import number
+
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")
 _MARKERS = "osD^"
 _GUIDE = "0.35"
@@ -43,12 +45,13 @@ def _by_task(axes: Axes, rows: pd.DataFrame) -> None:
         _mark(axes, row, place, 0)
         if not row["error"]:
             axes.annotate(
-                f"{row['score']:.3g}",
+                number(row["score"]),
                 (row["score"], place),
-                xytext=(0, 6),
+                xytext=(0, 7),
                 textcoords="offset points",
                 ha="center",
                 fontsize=9,
+                bbox={"color": "white", "pad": 0},
             )
     budgets = zip(rows["task"], rows["episodes"], rows["steps"], strict=True)
     _label(axes, [f"{task}\n{count:,} × {steps:,} steps" for task, count, steps in budgets])

@@ -12,7 +12,7 @@ from handaxe.envs.checks import choice
 from handaxe.experiments.scoring.baselines import BASELINES
 from handaxe.experiments.scoring.contestant import Contestant
 from handaxe.experiments.scoring.episodes import describe, play_one_by_one
-from handaxe.experiments.studies.sources import allow_imports_from_here, software
+from handaxe.experiments.studies.sources import allow_imports_from_here, packages, software
 
 _SIGNATURE = "make_agent(observation_space, action_space, seed)"
 
@@ -61,9 +61,8 @@ def _imported(name: str) -> Contestant:
         found = reduce(getattr, attribute.split("."), importlib.import_module(module))
     except (Exception, SystemExit) as error:
         raise ValueError(f"cannot import {name}, so no task was run: {describe(error)}") from error
-    digests, top = software(None, f"{module}:{attribute}"), module.partition(".")[0]
-    own = {module: digests[module]} if module in digests and top != "handaxe" else {}
-    return _of_factory(found, name, own)
+    versions = software(None, f"{module}:{attribute}")
+    return _of_factory(found, name, {key: versions[key] for key in versions.keys() - packages()})
 
 
 def _of_factory(factory: Any, name: str, code: dict[str, str]) -> Contestant:

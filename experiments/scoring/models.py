@@ -31,7 +31,7 @@ def saved_model(path: Path, deterministic: bool) -> Contestant:
         problem = describe(error).rpartition(" (")[0]
         raise ValueError(f"{path} cannot be loaded as an SB3 model: {problem}") from error
     contestant = _contestant(path.name, policy, exploration_rate, deterministic)
-    return replace(contestant, code={path.name: f"sha256 {digest}"})
+    return replace(contestant, code={f"file {path.name}": digest[:12]})
 
 
 def live_model(model: Any, deterministic: bool) -> Contestant:
@@ -57,7 +57,8 @@ def _contestant(name: str, policy: Any, exploration_rate: float, deterministic: 
     if not fitting:
         raise ValueError(
             f"{name} fits no task, as it has {spaces}; train it on Forager-v0, or on the standard "
-            "tier of Artifact-v0 or ArtifactDiscrete-v0 with 2, 10 or 50 dimensions"
+            "tier of Artifact-v0 or ArtifactDiscrete-v0 with 2, 10 or 50 dimensions and "
+            "max_step 0.5"
         )
     if not all(weights.isfinite().all() for weights in policy.parameters()):
         raise ValueError(f"{name} has diverged: one of its weights is not finite")
@@ -80,8 +81,10 @@ def _fits(policy: Any, task: Task) -> bool:
     actions = [env.action_space]
     if task.world == "artifact":
         actions.append(Discrete(2 * task.options["dimensions"] + 1))
-    sees_alike = policy.observation_space.shape == env.observation_space.shape
-    return sees_alike and policy.action_space in actions
+    # The bounds tell an artifact's six inputs from a forager's, and show `max_step`.
+    return bool(
+        policy.observation_space == env.observation_space and policy.action_space in actions
+    )
 
 
 class _AlongAxes:

@@ -26,7 +26,7 @@ def ceiling(task: Task) -> float:
     if task.world != "foraging":
         return math.nan
     zero, one = (float(sample.mean()) for sample in references(task))
-    return (intake_bound(task) - zero) / (one - zero)
+    return max((intake_bound(task) - zero) / (one - zero), 1.0)  # the script reaches 1
 
 
 def intake_bound(task: Task) -> float:

@@ -8,9 +8,10 @@ from rich.text import Text
 
 from handaxe.experiments.scoring.storage import Scorecard
 
+_NEAR = 0.15  # an interval that holds a mark but reaches further from it than this shows nothing
 _MEANINGS = {
-    "artifact": "Artifact: effective sensitivity ÷ the environment's; 1 is the blind barrier.",
-    "foraging": "Foraging: 0 is the random policy's intake, and 1 the scripted one's.",
+    "artifact": "Artifact: 1 is the exact barrier for blind learners.",
+    "foraging": "Foraging: 0 is a random policy, and 1 the best script.",
 }
 
 
@@ -20,15 +21,18 @@ def number(value: float) -> str:
 
 def verdict(row: Any) -> str:
     """What the whole interval supports."""
-    if row.task.startswith("artifact"):
-        if row.low > 1:
-            return f"{row.score:.3g}× the barrier ±{math.sqrt(row.high / row.low) - 1:.1%}"
-        return "short of the barrier" if row.high < 1 else "at the barrier"
-    if row.low <= 0 <= row.high:
-        return "as random" if row.high < 1 else "unclear"
-    if row.low <= 1 <= row.high:
-        return "as scripted"
-    return "below random" if row.high < 0 else "above scripted" if row.low > 1 else "above random"
+    artifact = row.task.startswith("artifact")
+    marks = {1: "at the barrier"} if artifact else {0: "as random", 1: "as scripted"}
+    for mark, name in marks.items():
+        if row.low <= mark <= row.high:
+            return name if max(mark - row.low, row.high - mark) <= _NEAR else "unclear"
+    if not artifact:
+        return (
+            "below random" if row.high < 0 else "above scripted" if row.low > 1 else "above random"
+        )
+    if row.high < 1:
+        return "short of the barrier"
+    return f"{row.score:.3g}× the barrier ±{math.sqrt(row.high / row.low) - 1:.1%}"
 
 
 def as_table(card: Scorecard) -> Table:
