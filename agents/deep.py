@@ -33,9 +33,9 @@ class Deep(NetworkLearner):
 
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> NDArray[np.int64]:
         slots = np.flatnonzero(self._per_slot("alive", alive, bool))
-        values = self._values(self._observations(observations), slots)
-        if not np.isfinite(values).all():
-            raise self._divergence()
+        observations = self._observations(observations)
+        values = self._values(observations, slots)
+        self._check(values, observations[slots], slots)
         actions = np.zeros(self.spec.slots, np.int64)
         actions[slots] = choose_actions(
             values, self.generator, self.settings.epsilon, self.settings.softmax_temperature

@@ -18,6 +18,7 @@ from handaxe.envs.checks import choice, fits_in_memory, positive, real, whole
 Slots = NDArray[np.int64]
 Layer = tuple[torch.Tensor, torch.Tensor]  # weights [brain, out, in] and biases [brain, out, 1]
 
+_DIVERGED = 1000  # times the largest return that a brain's rewards could add up to
 _CHUNK_BYTES = 2**22  # brains are worked on in chunks, whose temporaries stay in the cache
 
 
@@ -109,6 +110,7 @@ class NetworkLearner:
             "dones": np.zeros(shape, np.float32),
             "remembered": np.zeros(count, np.int64),  # transitions since birth
             "updates": np.zeros(count, np.int64),
+            "largest_reward": np.zeros(count, np.float32),  # in size, and ancestors' included
         }
 
     def values(self, observations: ArrayLike) -> NDArray[np.float32]:
@@ -124,6 +126,7 @@ class NetworkLearner:
         genomes = source.index_select(0, self.tensor(parents))
         genomes += self.tensor(self._noise(children.size) * self.settings.mutation_size)
         self.tensors["genome"].index_copy_(0, self.tensor(children), genomes)
+        self.arrays["largest_reward"][children] = self.arrays["largest_reward"][parents]
         self.forget(children)
 
     def forget(self, slots: Slots) -> None:
@@ -135,8 +138,9 @@ class NetworkLearner:
                 tensor.index_copy_(0, rows, genomes)
             elif name != "genome":
                 tensor.index_fill_(0, rows, 0)
-        for array in self.arrays.values():
-            array[slots] = 0
+        for name, array in self.arrays.items():
+            if name != "largest_reward":
+                array[slots] = 0
 
     def get_state(self) -> Arrays:
         everyone = np.arange(self.brains or self.spec.slots)
@@ -184,6 +188,14 @@ class NetworkLearner:
             values.append(outputs[-1][:, :, 0].cpu().numpy())
         return np.concatenate(values)
 
+    def _check(self, values: NDArray[Any], observations: NDArray[Any], brains: Slots | int) -> None:
+        """Stop at values that are not finite, or absurd: a network can blow up and stay finite."""
+        scale = np.maximum(self.arrays["largest_reward"][brains], np.abs(observations).max(axis=1))
+        horizon = 1 / max(1 - self.settings.discount, 1e-6)
+        limits = _DIVERGED * horizon * np.maximum(scale, 1, dtype=np.float64)
+        if not (np.abs(values) <= limits[:, None]).all():
+            raise self._divergence()
+
     def _count_update(self, brains: Slots) -> NDArray[np.int64]:
         """Refresh the target networks that are due, and return the number of the coming update."""
         self.arrays["updates"][brains] += 1
@@ -222,7 +234,7 @@ class NetworkLearner:
         return array
 
     def _transitions(self, experience: Experience, shared: bool = False) -> tuple[Slots, Arrays]:
-        """The slots that have something to teach, and their transitions by memory field."""
+        """Take in the slots that have something to teach, with transitions by memory field."""
         terminal = self._per_slot("terminal", experience.terminal, bool)
         useful = self._per_slot("valid", experience.valid, bool) | (terminal & shared)
         after = self._observations(experience.next_observations, "next_observations")
@@ -234,10 +246,12 @@ class NetworkLearner:
             "dones": terminal,
         }
         slots = np.flatnonzero(useful)
+        brains = np.zeros_like(slots) if shared else slots
+        np.maximum.at(self.arrays["largest_reward"], brains, np.abs(fields["rewards"][slots]))
         return slots, {name: field[slots] for name, field in fields.items()}
 
     def _divergence(self) -> FloatingPointError:
         return FloatingPointError(
-            f"the weights of {type(self).__name__} have diverged: a Q value or a gradient is not "
-            f"finite. Try a learning_rate below {self.settings.learning_rate}"
+            f"the weights of {type(self).__name__} have diverged: a Q value is far beyond any "
+            f"return, or not finite. Try a learning_rate below {self.settings.learning_rate}"
         )

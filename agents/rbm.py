@@ -21,6 +21,7 @@ from handaxe.envs.compiling import inline
 from handaxe.envs.lanes import (
     WIDTH,
     Lanes,
+    aligned_zeros,
     as_bits,
     convert,
     load,
@@ -77,11 +78,14 @@ class RBMBrains(NamedTuple):
 
 @inline
 def _sigmoid(drive: Lanes) -> Lanes:
-    """Good to about 1e-6 of itself within ±80. The lanes' own `exp` takes one lane at a time."""
+    """Good to about 1e-6 of itself. The lanes' own `exp` would take one lane at a time.
+
+    Only diverged weights drive a unit beyond ±80. There it gives NaN, which stops the run, rather
+    than a saturated unit that passes for a policy.
+    """
     size = maximum(drive, 0.0 - drive) * 0.25
-    # `minimum` gives its second argument for a NaN: it must reach the result, but not the shift.
-    doublings = convert(minimum(size, 20.0) * (1 / _LN_2) + 0.5, np.int32)
-    rest = minimum(20.0, size) - convert(doublings, np.float32) * _LN_2
+    doublings = convert(where(size < 20.0, size, 0.0) * (1 / _LN_2) + 0.5, np.int32)
+    rest = where(size < 20.0, size, np.nan) - convert(doublings, np.float32) * _LN_2
     series = (rest * (1 / 720) + 1 / 120) * rest + 1 / 24
     series = (((series * rest + 1 / 6) * rest + 0.5) * rest + 1.0) * rest + 1.0
     root = series * convert(1 << doublings, np.float32)
@@ -114,7 +118,7 @@ def _excite(units: Units, weights: Values) -> Lanes:
 @inline
 def _decode(units: Units, action: int) -> Lanes:
     root = _ANCHOR * load(units.hidden, (action + 1, 0)) / load(units.hidden, (0, 0)) - _FLOOR
-    return minimum(HIGHEST_VALUE, (root * root) * (root * root))
+    return minimum(HIGHEST_VALUE, (root * root) * (root * root))  # in this order, NaN gets through
 
 
 @inline
@@ -196,12 +200,13 @@ class RBM(CompiledLearner):
         genome = generator.random((padded(spec.slots), hidden, visible), np.float32)
         genome = (2 * genome - 1) * np.float32(checked.initial_weight)
         genome[:, :, -1] = 0
-        weights = np.moveaxis(genome.reshape(-1, WIDTH, hidden, visible), 1, -1).copy()
+        weights = aligned_zeros((len(genome) // WIDTH, hidden, visible, WIDTH), np.float32)
+        weights[...] = np.moveaxis(genome.reshape(-1, WIDTH, hidden, visible), 1, -1)
         brains = RBMBrains(
             genome,
             weights,
-            np.zeros_like(weights),
-            Units(*(np.zeros((count, WIDTH), np.float32) for count in (visible, hidden, hidden))),
+            aligned_zeros(weights.shape, np.float32),
+            Units(*(aligned_zeros((n, WIDTH), np.float32) for n in (visible, hidden, hidden))),
             checked.learning_rate,
             checked.iterations,
             checked.weight_decay,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -97,7 +98,7 @@ class SingleAgent:
                 state = dict(archive)
             header = json.loads(state.pop("header").item())
             kind, version = header["format"], header["version"]
-        except (BadZipFile, EOFError, KeyError, TypeError, ValueError, AttributeError) as error:
+        except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is not a saved Q agent, or is damaged") from error
         if (kind, version) != (FORMAT, VERSION):
             raise ValueError(

@@ -118,11 +118,11 @@ class PrivateDQN(_DQNLearner):
     other_bytes_per_brain = 150_000  # the Python objects of a model
 
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> NDArray[np.int64]:
-        observations, actions = (
-            self._observations(observations),
-            np.zeros(self.spec.slots, np.int64),
-        )
-        for slot in np.flatnonzero(self._per_slot("alive", alive, bool)).tolist():
+        slots = np.flatnonzero(self._per_slot("alive", alive, bool))
+        observations = self._observations(observations)
+        self._check(self._values(observations, slots), observations[slots], slots)
+        actions = np.zeros(self.spec.slots, np.int64)
+        for slot in slots.tolist():
             actions[slot] = self.model(slot).predict(observations[slot])[0]
         return actions
 
@@ -149,7 +149,9 @@ class SharedDQN(_DQNLearner):
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> NDArray[np.int64]:
         alive, actions = self._per_slot("alive", alive, bool), np.zeros(self.spec.slots, np.int64)
         if alive.any():
-            actions[alive] = self.model().predict(self._observations(observations)[alive])[0]
+            seen = self._observations(observations)[alive]
+            self._check(self.model().values(seen), seen, 0)
+            actions[alive] = self.model().predict(seen)[0]
         return actions
 
     def learn(self, experience: Experience) -> None:
