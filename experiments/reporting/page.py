@@ -63,7 +63,7 @@ def render(page: Page) -> str:
 
 def shown(value: object) -> str:
     """A setting as a study file would have it."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if value and isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def settings_table(title: str, settings: Mapping[str, Any], folded: bool = False) -> Table:

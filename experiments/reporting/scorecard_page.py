@@ -17,7 +17,7 @@ def scorecard_page(folder: Path) -> Page:
     card = read_scorecard(folder)
     rows = card.scores.to_dict("records")
     failed = [row for row in rows if row["error"]]
-    warnings = [f"{row['task']} has no score: {row['error']}" for row in failed]
+    warnings = [f"A task has no score: {row['error']}" for row in failed]
     if card.scores["privileged"].any():
         warnings.append(
             "This agent is privileged: it knew more than the tasks show, or was trained beforehand."

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from handaxe.experiments.reporting.charts import COLOURS, draw_band, margins, panels
+from handaxe.experiments.reporting.charts import COLOURS, draw_band, log_axis, margins, panels
 from handaxe.experiments.reporting.study_summary import MOST_CURVES, Condition
 
 _MOST_LABELS = 40  # conditions; beyond that, an axis gives their numbers
@@ -15,14 +15,20 @@ _MOST_LABELS = 40  # conditions; beyond that, an axis gives their numbers
 
 def draw_curves(conditions: dict[str, Condition], measures: dict[str, str], time: str) -> Figure:
     figure, grid = panels(len(measures), columns=2, height=2.6 if len(measures) > 2 else 3.6)
+    lengths = [own.settings[f"{time}s"] for own in conditions.values() if own.curves]
+    logarithmic = max(lengths) > 20 * min(lengths)  # or the short runs would vanish
     for index, own in enumerate(conditions.values()):
         if own.curves:
             curves = pd.concat(own.curves)
+            if logarithmic and len(curves.columns) > len(measures):
+                curves = curves.drop(columns=0.0, level=1, errors="ignore")
             colour, line = _style(index)
             for panel, measure in zip(grid, measures, strict=True):
                 draw_band(panel, curves[measure].columns, curves[measure], colour, "", ls=line)
     for panel, title in zip(grid, measures.values(), strict=True):
         panel.set(xlabel=time, ylabel=title.replace(", ", ",\n"))
+        if logarithmic:
+            log_axis(panel, "x")
     _key(figure, conditions)
     return figure
 
@@ -43,7 +49,7 @@ def draw_final_aptitudes(conditions: dict[str, Condition]) -> Figure:
 def draw_endings(conditions: dict[str, Condition], measures: dict[str, str]) -> Figure:
     """The first two measures, with a row for each condition."""
     count = len(conditions)
-    height = 0.9 + 0.36 * min(count, _MOST_LABELS)
+    height = 0.9 + 0.32 * min(count, _MOST_LABELS)
     figure, pair = panels(2, columns=2, height=height if count <= _MOST_LABELS else 7, sharey=True)
     endings = {
         number: pd.concat(own.endings)
@@ -59,7 +65,7 @@ def draw_endings(conditions: dict[str, Condition], measures: dict[str, str]) -> 
         panel.set(xlabel=title, ylim=(count + 0.6, 0.4))
         panel.xaxis.set_major_locator(MaxNLocator(5))
     if count <= _MOST_LABELS:
-        pair[0].set_yticks(range(1, count + 1), [_short(own, 48) for own in conditions], size=9)
+        pair[0].set_yticks(range(1, count + 1), [_short(own, 60) for own in conditions], size=9)
     else:
         pair[0].set_ylabel("condition, as numbered in the table")
     return figure

@@ -27,6 +27,7 @@ from handaxe.experiments.reporting.study_summary import (
     MEASURES,
     MOST_CURVES,
     Condition,
+    is_blurred,
     summarise_study,
 )
 from handaxe.experiments.studies import read_manifest
@@ -39,9 +40,10 @@ _MOST_LISTED = 10  # failures, or damaged files
 def study_page(folder: Path) -> Page:
     manifest = read_manifest(folder)
     summaries, damaged = summarise_study(folder, manifest)
+    varied = _varied(manifest)
+    swept = [key for key in manifest["swept"] if key in varied]
     conditions = {
-        f"{number}: {_label(own.settings, manifest['swept'])}": own
-        for number, own in enumerate(summaries, 1)
+        f"{number}: {_label(own.settings, swept)}": own for number, own in enumerate(summaries, 1)
     }
     runs = manifest["replicates"] * len(conditions)
     finished = sum(own.finished for own in summaries)
@@ -80,11 +82,9 @@ def study_page(folder: Path) -> Page:
 def settings_tables(manifest: Manifest, prefix: str = "", folded: bool = False) -> list[Table]:
     """The settings that the conditions share, and those in which they differ."""
     everyone = [condition["settings"] for condition in manifest["conditions"]]
-    keys = dict.fromkeys(key for settings in everyone for key in settings)
-    first = everyone[0]
-    varied = [key for key in keys if any(own.get(key) != first.get(key) for own in everyone)]
+    varied = _varied(manifest)
     shared = {key: manifest[key] for key in ("experiment", "seed", "replicates", "keep")}
-    shared |= {key: first.get(key) for key in keys if key not in varied}
+    shared |= {key: value for key, value in everyone[0].items() if key not in varied}
     tables = [settings_table(f"{prefix}settings of every run".capitalize(), shared, folded)]
     if varied:
         rows = [
@@ -105,18 +105,27 @@ def provenance_of(manifest: Manifest) -> dict[str, Any]:
     return found
 
 
+def _varied(manifest: Manifest) -> list[str]:
+    first, *others = (condition["settings"] for condition in manifest["conditions"])
+    keys = dict.fromkeys(key for settings in (first, *others) for key in settings)
+    return [key for key in keys if any(own.get(key) != first.get(key) for own in others)]
+
+
 def _results(manifest: Manifest, conditions: dict[str, Condition]) -> Section:
     evolving, measures = manifest["experiment"] == "evolve", MEASURES[manifest["experiment"]]
     columns = ["condition", "runs", *(["died out"] * evolving), *measures]
     rows = []
     for label, own in conditions.items():
-        row = [label, f"{own.finished:,} of {manifest['replicates']:,}"]
+        row = [label, f"{own.finished:,}/{manifest['replicates']:,}"]
         row += [f"{own.extinct:,}"] * evolving + _ending(own, measures)
         rows.append(row + ([] if evolving else [_stationary_distance(own.settings)]))
     samples = "runs" if evolving else "chains"
     text = f"Intervals are 95% t intervals over independent {samples}, so they need two or more."
     if evolving:
-        text += " A run that dies out counts as population 0, and is otherwise left out from then."
+        text += (
+            " A run that dies out is left out of the final means. In the curves it counts while it "
+            "lasts, and then as a population of 0."
+        )
     else:
         columns.append("exact stationary distance")
         text += " Chains that have not settled yet differ from the stationary distance."
@@ -134,7 +143,9 @@ def _pictures(
     which = f" Only the first {MOST_CURVES} conditions are drawn." * (len(conditions) > MOST_CURVES)
     if any(own.curves for own in conditions.values()):
         figure = draw_curves(conditions, measures, "step" if evolving else "trial")
-        yield Picture(as_png(figure), f"Means over time, with 95% bands.{which}")
+        blurred = any(own.curves and is_blurred(own.settings) for own in conditions.values())
+        cycles = " Short seasons are averaged over whole cycles." * blurred
+        yield Picture(as_png(figure), f"Means over time, with 95% bands.{cycles}{which}")
     if any(own.aptitudes for own in conditions.values()):
         figure = draw_final_aptitudes(conditions)
         yield Picture(as_png(figure), f"Aptitudes in the last fifth, with 95% bands.{which}")
@@ -144,20 +155,24 @@ def _pictures(
 
 
 def _label(settings: dict[str, Any], swept: list[str]) -> str:
-    parts = [
-        f"{key.removeprefix('world.')} = {shown(settings[key])}" for key in swept if key in settings
-    ]
-    return ", ".join(parts) or "all runs"
+    given = [key for key in swept if settings.get(key) is not None]
+    parts = [f"{key.removeprefix('world.')}={shown(settings[key])}" for key in given]
+    return ", ".join(parts) or "defaults"
 
 
 def _ending(condition: Condition, measures: dict[str, str]) -> list[str]:
     if not condition.endings:
         return ["–"] * len(measures)
     table = pd.concat(condition.endings)
-    return [
-        f"{mean:.4g}" + ("" if math.isnan(margin) else f"\u00a0±\u00a0{float(f'{margin:.2g}'):g}")
-        for mean, margin in zip(table.mean(), margins(table), strict=True)
-    ]
+    return list(map(_with_margin, table.mean(), margins(table)))
+
+
+def _with_margin(mean: float, margin: float) -> str:
+    """To the second digit of the margin."""
+    if not 0 < margin < math.inf:
+        return f"{mean:.6g}" + "\u00a0±\u00a00" * (margin == 0)
+    digits = min(max(1 - math.floor(math.log10(margin)), 0), 12)
+    return f"{mean:.{digits}f}\u00a0±\u00a0{margin:.{digits}f}"
 
 
 def _stationary_distance(settings: dict[str, Any]) -> str:

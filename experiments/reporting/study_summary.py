@@ -23,6 +23,7 @@ MEASURES = {
 }
 MOST_CURVES = 14  # conditions; more cannot be told apart in one panel
 _MOST_POINTS = 250  # of one curve
+_MOST_CYCLES = 15  # of the seasons; more would be a blur
 
 
 @dataclass
@@ -57,6 +58,13 @@ def summarise_study(folder: Path, manifest: Manifest) -> tuple[list[Condition], 
     return conditions, list(dict.fromkeys(damaged))
 
 
+def is_blurred(settings: dict[str, Any]) -> bool:
+    """Whether a run has so many seasons that its curves are drawn as means over whole cycles."""
+    if "world.season_length" not in settings or settings["world.fixed_season"] is not None:
+        return False
+    return bool(settings["steps"] > 2 * settings["world.season_length"] * _MOST_CYCLES)
+
+
 def _add(condition: Condition, run: StoredRun, measures: list[str], curves: bool) -> None:
     evolving, every = "step" in run.table, run.settings["record_every"]
     if evolving:
@@ -73,7 +81,11 @@ def _add(condition: Condition, run: StoredRun, measures: list[str], curves: bool
         condition.endings.append(pd.DataFrame(ending, columns=measures))
     if curves:
         # Means over blocks, since picking every so many records could fall in step with a season.
-        starts = np.arange(0, times.size, -(-times.size // _MOST_POINTS))
+        width = every * -(-times.size // _MOST_POINTS)
+        if evolving and is_blurred(run.settings):
+            cycle = 2 * run.settings["world.season_length"]
+            width = cycle * -(-width // cycle)
+        starts = np.unique(times // width, return_index=True)[1]
         lengths = np.diff(starts, append=times.size)
         blocks = np.add.reduceat(values, starts, axis=1) / lengths[:, None]
         middles = np.add.reduceat(times.astype(float), starts) / lengths

@@ -45,7 +45,7 @@ def _analyse(data: Data) -> Findings:
     overlay_key(figure, "first order in λ, as in the diffusion", "Eq. 1")
 
     larger = {
-        f"({second}) less ({first}), λ = {value}": inward[second][value].minus(inward[first][value])
+        f"λ = {value}: ({second}) − ({first})": inward[second][value].minus(inward[first][value])
         for first, second in pairwise(_STEPS)
         for value in _SENSITIVITIES[1:]
     }

@@ -6,6 +6,7 @@ import pandas as pd
 from handaxe.experiments.reporting.charts import COLOURS, panels
 from handaxe.experiments.reproduction.claims import Estimate, above, below, judge, mean_of
 from handaxe.experiments.reproduction.foragers import (
+    MIDDLES,
     STATED,
     agents_by_step,
     draw_shares,
@@ -46,8 +47,7 @@ def _peak(shares: pd.DataFrame) -> Estimate:
 
 
 def _spread(shares: pd.DataFrame) -> Estimate:
-    middles = shares.columns.to_numpy()
-    return mean_of(np.sqrt(shares @ middles**2 - (shares @ middles) ** 2))
+    return mean_of(np.sqrt(shares @ MIDDLES**2 - (shares @ MIDDLES) ** 2))
 
 
 def _analyse(data: Data) -> Findings:

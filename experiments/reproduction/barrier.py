@@ -108,7 +108,10 @@ def _analyse(data: Data) -> Findings:
             },
         ),
     ]
-    caption = "The paper's three panels, cut into curves. The simulated λe is n ÷ (2 × mean z²)."
+    caption = (
+        "The paper's three panels, cut into curves. The simulated λe is n ÷ (2 × mean z²). "
+        "The paper's λe at α = 0.5 is the exact one at α = 1."
+    )
     note = "The paper derives its λe for small α only. The exact one is λ + α(2 − α)/2σ²."
     return Findings([(figure, caption)], claims, [note])
 

@@ -31,7 +31,10 @@ class Settled:
         self.below: list[NDArray[np.float64]] = []  # time below the exact law's `_SHARES`
         self.densities: list[NDArray[np.float64]] = []
         self._quantiles = process.exact.ppf(_SHARES) if shaped else None
-        self.edges = np.linspace(*process.exact.interval(0.998), _BINS + 1) if shaped else None
+        self.edges = None
+        if shaped:
+            low, high = process.exact.interval(0.998)
+            self.edges = np.linspace(low, high, _BINS + 1)
 
     def add(self, chains: NDArray[np.float64]) -> None:
         for chain in chains[:, chains.shape[1] // 5 :]:
@@ -48,14 +51,14 @@ class Settled:
 
 
 def chain_study(
-    process: str, conditions: Iterable[Keywords], size: Size, samples: int | None = None
+    process: str, conditions: Iterable[Keywords], size: Size, samples: int = 800
 ) -> Specs:
-    """A study in which each chain is worth about `samples` independent distances."""
+    """A study in which each chain is worth `samples` or more independent distances."""
     cases = []
     for keywords in conditions:
         predicted = getattr(theory, process)(**keywords)
         # The distance varies most, for its size, in few dimensions.
-        worth = samples or max(700, 8000 // predicted.dimensions)
+        worth = samples * max(1, 10 / predicted.dimensions)
         # A power of two, so that round-off in the solver cannot make this another study.
         every = 2 ** math.ceil(math.log2(_memory(process, keywords)))
         records = 5 * math.ceil(worth * size.chain_length / 4)
@@ -75,7 +78,8 @@ def _memory(process: str, keywords: Keywords) -> float:
         return time(**keywords)
     # A Moran population forgets no faster than its substitution chain, or than its lone members.
     chain = {**keywords, "innovation_rate": None}
-    return float(max(time(**chain) / rate, time(**chain | {"population": 1}) * chain["population"]))
+    alone = time(**chain | {"population": 1})
+    return float(max(time(**chain) / rate, alone * keywords["population"]))
 
 
 def settle(

@@ -35,7 +35,7 @@ _MEASURES = {
 
 def _studies(size: Size) -> Specs:
     sweep = {"learner": list(GROUPS), "steps": [size.steps + phase for phase in _PHASES]}
-    spec = {"replicates": size.fewer, "record_every": 100, "keep": ["individuals"]}
+    spec = {"replicates": size.snapshots, "record_every": 100, "keep": ["individuals"]}
     return {"evolution": spec | {"sweep": sweep}}
 
 
@@ -98,7 +98,8 @@ def _analyse(data: Data) -> Findings:
     notes = [
         "The supplement defines these measures and gives no results. The claims are what its "
         "Table G implies, if learners are generalists and non-learners specialists.",
-        *extinctions(runs, dict.fromkeys(runs, data.size.fewer * len(_PHASES))),
+        "An agent who ate both foods equally would have h(s|g) = 0.69.",
+        *extinctions(runs, dict.fromkeys(runs, data.size.snapshots * len(_PHASES))),
     ]
     caption = "Entropies of who (g) ate which food (s): means over the runs, with 95% intervals."
     return Findings([(figure, caption)], claims, notes)

@@ -22,7 +22,7 @@ def _analyse(data: Data) -> Findings:
         mesh = above_panel.pcolormesh(_GRID, _GRID, fitness, vmin=0.25, vmax=1, cmap="viridis")
         above_panel.contour(_GRID, _GRID, fitness, [1 - _ROUND_OFF], colors="k", linewidths=1)
         above_panel.text(0.5, 0.85, "W = 1", ha="center")
-        above_panel.set(title=f"q = {q}", xlabel="aptitude α")
+        above_panel.set(title=f"q = {q}", xlabel="aptitude α", xticks=np.arange(6) / 5)
         for level, colour in zip((0, 0.2, 0.5), COLOURS, strict=False):
             cut = theory.fitness(_GRID, level, success_exponent=q)
             below_panel.plot(_GRID, cut, color=colour, label=f"δ = {level}")

@@ -12,6 +12,7 @@ from handaxe.experiments.reporting.charts import COLOURS, draw_band
 from handaxe.experiments.reporting.runs import StoredRun
 
 STATED = "Its figures were not at hand, so this tests its stated claims."
+MIDDLES = (np.arange(APTITUDE_BINS) + 0.5) / APTITUDE_BINS  # of the bins of aptitude
 GROUP_COLOURS = {"reactive": COLOURS[1], "perceptron": COLOURS[0]}
 
 
@@ -36,18 +37,17 @@ def agents_by_step(run: StoredRun) -> pd.DataFrame:
 
 def final_shares(agents: pd.DataFrame) -> "pd.Series[float]":
     """The share of agents in each bin of aptitude, over the last fifth of a run."""
-    late = agents.iloc[len(agents) * 4 // 5 :].sum()
+    late: pd.Series[float] = agents.iloc[len(agents) * 4 // 5 :].sum()
     return late / late.sum()
 
 
 def share_table(shares: Iterable["pd.Series[float]"]) -> pd.DataFrame:
     """A row for each run. It has its columns even if no run survived."""
-    middles = (np.arange(APTITUDE_BINS) + 0.5) / APTITUDE_BINS
-    return pd.DataFrame([own.to_numpy() for own in shares], columns=middles, dtype=float)
+    return pd.DataFrame([own.to_numpy() for own in shares], columns=MIDDLES, dtype=float)
 
 
 def share_between(shares: pd.DataFrame, low: float, high: float) -> "pd.Series[float]":
-    return shares.loc[:, (shares.columns > low) & (shares.columns < high)].sum(axis=1)
+    return shares.iloc[:, slice(*np.searchsorted(MIDDLES, [low, high]))].sum(axis=1)
 
 
 def draw_shares(panel: Axes, shares: pd.DataFrame, colour: str, label: str) -> None:

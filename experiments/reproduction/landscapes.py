@@ -64,7 +64,8 @@ def _one_trial(data: Data) -> tuple[Figure, dict[str, Estimate]]:
     errors = {}
     for panel, (name, (_, beta, _)) in zip(row, _SHAPES.items(), strict=True):
         for exponentiated, colour in zip((False, True), COLOURS, strict=False):
-            world = _LEARNER | {"landscape": name, "shape": beta, "exponentiated": exponentiated}
+            world: dict[str, Any] = {"landscape": name, "exponentiated": exponentiated}
+            world |= {"shape": beta, **_LEARNER}
             payoff = "exp(u)" if exponentiated else "u"
             changes = {z: theory.mean_change(_position(z), **world) for z in _DISTANCES}
             line = list(changes.values())
@@ -99,8 +100,9 @@ def _analyse(data: Data) -> Findings:
         records = table.shape[1]
         panel = grid[3 * exponentiated + list(_SHAPES).index(name)]
         colour = COLOURS[_SHAPES[name].index(beta)]
-        draw_band(panel, _EVERY * np.arange(1, records), table[:, 1:], colour, f"β = {beta:g}")
-        title = f"exp(u), with {_FORMULAS[name]}" if exponentiated else _FORMULAS[name]
+        drawn = np.unique(np.geomspace(1, records - 1, 16).round().astype(int))
+        draw_band(panel, _EVERY * drawn, table[:, drawn], colour, f"β = {beta:g}")
+        title = "The same, with the payoff exp(u)" if exponentiated else _FORMULAS[name]
         panel.set(title=title, xlabel="trial")
         log_axis(panel, "x")
         early, late = (

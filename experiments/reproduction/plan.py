@@ -25,7 +25,8 @@ class Size:
     batches: int  # of independent chains, in the artifact world
     chain_length: float = 1.0  # as a share of the usual
     replicates: int  # of the foraging world
-    fewer: int  # where there are many conditions
+    snapshots: int  # replicates at each point of the season, for diets
+    cells: int  # replicates in each cell of the map
     steps: int = 5000
     curves: Mapping[str, int]  # replicates of each algorithm's learning curve
     evolutions: Mapping[str, int]  # and of its evolution,
@@ -36,7 +37,8 @@ QUICK = Size(
     name="quick",
     batches=3,
     replicates=24,
-    fewer=5,
+    snapshots=12,
+    cells=5,
     curves={"perceptron": 24, "tabular": 24, "rbm": 24, "deep": 6},
     evolutions={"perceptron": 24, "tabular": 24, "rbm": 12, "deep": 4},
     # A quarter of the world, at the same density: a deep brain costs a thousand perceptrons.
@@ -51,7 +53,8 @@ FULL = Size(
     name="full",
     batches=30,
     replicates=300,
-    fewer=300,
+    snapshots=300,
+    cells=300,
     curves=dict.fromkeys(ALGORITHMS, 300),
     evolutions=dict.fromkeys(ALGORITHMS, 300),
     evolution={"steps": 5000},

@@ -30,19 +30,22 @@ def _analyse(data: Data) -> Findings:
     settled = settle(data, "social", _CONDITIONS, shaped=False)
     figure, pair = panels(2, columns=2, height=4.2, sharey=True)
     colours = dict(zip(_RATES["payoff"], COLOURS, strict=False))
+    markers = dict(zip(_RATES["payoff"], "os^vD", strict=True))
     for panel, (copying, rates) in zip(pair, _RATES.items(), strict=True):
         sizes = _SIZES[None]
         laws = [settled[copying, None, size].process for size in sizes]
         panel.plot(sizes, [law.diffusion.mean() for law in laws], color=COLOURS[0], **DIFFUSION)
         panel.plot(sizes, [law.exact.mean() for law in laws], color=COLOURS[0], **EXACT)
-        for order, rate in enumerate(rates):
+        for rate in rates:
             points = {size: settled[copying, rate, size].distance for size in _SIZES[rate]}
-            # Shrinking rings, so that points which coincide all show.
-            style = {"markersize": 11 - 2 * order, "label": _rate(rate)}
-            draw_points(panel, points, colours[rate], **style)
+            # Open marks of several shapes, so that points which coincide all show.
+            style = {"marker": markers[rate], "markersize": 7, "mfc": "none", "linewidth": 0.9}
+            line = ":" if rate else ""
+            draw_points(panel, points, colours[rate], label=_rate(rate), linestyle=line, **style)
         title = {"payoff": "Payoff-biased copying", "random": "Random copying"}[copying]
         panel.set(title=title, xlabel="population, N")
         log_axis(panel, "xy")
+        panel.set_yticks([0.3, 0.5, 0.7, 1, 1.5, 2])
         panel.legend(loc="lower left", title="innovation rate")
     pair[0].set_ylabel("mean distance to the optimum")
     overlay_key(figure, exact="exact law as μ → 0")

@@ -15,6 +15,7 @@ from handaxe.experiments.reproduction.claims import (
 )
 from handaxe.experiments.reproduction.foragers import (
     GROUP_COLOURS,
+    MIDDLES,
     STATED,
     agents_by_step,
     draw_shares,
@@ -82,7 +83,7 @@ def _veering(data: Data) -> Findings:
     low, high = GENERALISTS
     learners, others = shares["perceptron"], shares["reactive"]
     specialization = {
-        learner: mean_of(table @ np.abs(table.columns - 0.5)) for learner, table in shares.items()
+        learner: mean_of(table @ np.abs(MIDDLES - 0.5)) for learner, table in shares.items()
     }
     generalists = f"share of agents with an aptitude from {low} to {high}"
     claims = [
@@ -112,7 +113,7 @@ def _veering(data: Data) -> Findings:
             "The learners' aptitude centres on 0.5.",
             "mean aptitude",
             near(0.5, 0.05),
-            {"learners": mean_of(learners @ learners.columns.to_numpy())},
+            {"learners": mean_of(learners @ MIDDLES)},
         ),
         judge(
             "Learning changes the outcome of evolution.",

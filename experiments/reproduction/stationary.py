@@ -22,6 +22,7 @@ from handaxe.experiments.reproduction.plan import LEHMANN, Data, Findings, Repro
 
 _OVER_PAPER = "simulated mean distance ÷ that of Eq. 4 at the paper's λe"
 _RATIO = "ratio of mean distances"
+_SAMPLES = 2500  # so that the intervals of 42 quantiles are under half as wide as their margin
 
 
 def _draw_law(panel: Axes, settled: Settled, colour: Any, label: str | None = None) -> None:
@@ -170,7 +171,7 @@ FIG_5 = Reproduction(
     title="Fig. 5, the barrier and the number of traits",
     paper=LEHMANN,
     method=f"The law does not depend on the step size, which is 1/√(nλ) here. {METHOD}",
-    studies=lambda size: chain_study("trial_and_error", _FIG_5.values(), size),
+    studies=lambda size: chain_study("trial_and_error", _FIG_5.values(), size, _SAMPLES),
     analyse=_fig_5,
 )
 FIG_6 = Reproduction(
@@ -178,7 +179,7 @@ FIG_6 = Reproduction(
     title="Fig. 6, the barrier and sensitivity",
     paper=LEHMANN,
     method=f"The paper gives no step size; it is 0.1 here. {METHOD}",
-    studies=lambda size: chain_study("trial_and_error", _FIG_6.values(), size),
+    studies=lambda size: chain_study("trial_and_error", _FIG_6.values(), size, _SAMPLES),
     analyse=_fig_6,
 )
 FIG_7 = Reproduction(
@@ -186,7 +187,7 @@ FIG_7 = Reproduction(
     title="Fig. 7, insight",
     paper=LEHMANN,
     method=METHOD,
-    studies=lambda size: chain_study("trial_and_error", _FIG_7.values(), size),
+    studies=lambda size: chain_study("trial_and_error", _FIG_7.values(), size, _SAMPLES),
     analyse=_fig_7,
 )
 FIG_9 = Reproduction(

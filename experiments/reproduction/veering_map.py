@@ -11,7 +11,15 @@ from matplotlib.image import AxesImage
 from handaxe import theory
 from handaxe.envs.foraging.config import HIGHEST_SKILL
 from handaxe.experiments.reporting.charts import panels
-from handaxe.experiments.reproduction.claims import Estimate, above, below, exactly, judge, mean_of
+from handaxe.experiments.reproduction.claims import (
+    Criterion,
+    Estimate,
+    above,
+    below,
+    exactly,
+    judge,
+    mean_of,
+)
 from handaxe.experiments.reproduction.foragers import extinctions, survivors
 from handaxe.experiments.reproduction.plan import GROUPS, Data, Findings, Reproduction, Size, Specs
 
@@ -40,7 +48,7 @@ def predicted_fall(exponent: float, gain: float, season: int) -> float:
 def _studies(size: Size) -> Specs:
     learners = [{"learner": "perceptron", "world.skill_gain": gain} for gain in GAINS]
     spec = {
-        "replicates": size.fewer,
+        "replicates": size.cells,
         "steps": size.steps * 4 // 5,  # so that the last half holds whole cycles of every season
         "record_every": 37,  # in step with no season
         "cases": [{"learner": "reactive", "world.skill_gain": 0}, *learners],
@@ -105,7 +113,7 @@ def _analyse(data: Data) -> Findings:
         return {"q = {}, ΔS = {}, season {}".format(*cell): falls[cell] for cell in chosen}
 
     expected = [cell for cell in cells if predicted[cell].value > VEERS]
-    tests = {
+    tests: dict[str, tuple[Criterion, list[Cell]]] = {
         "The paper's own settings veer.": (above(VEERS), [(2, 0.2, 50)]),
         "Long seasons stop it.": (below(VEERS), [(2, 0.2, SEASONS[-1])]),
         "Veering happens wherever the model predicts it, in seasons of up to 50 steps.": (
@@ -133,7 +141,7 @@ def _analyse(data: Data) -> Findings:
         name: [own for cell in found if bool(cell[1]) == learns for own in found[cell]]
         for learns, name in enumerate(GROUPS.values())
     }
-    count = data.size.fewer * len(EXPONENTS) * len(SEASONS)
+    count = data.size.cells * len(EXPONENTS) * len(SEASONS)
     planned = dict(zip(runs, (count, count * len(GAINS)), strict=True))
     caption = (
         "How much learning lowers specialization, mean |aptitude − 0.5|, with each cell's own 95% "

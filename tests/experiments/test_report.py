@@ -1,0 +1,215 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from scipy import stats
+from typer.testing import CliRunner
+
+from handaxe import theory
+from handaxe.experiments import load, report, reproduce, run_study
+from handaxe.experiments.cli import app
+from handaxe.experiments.reporting.charts import as_png, styled
+from handaxe.experiments.reporting.study_figures import draw_curves, draw_endings
+from handaxe.experiments.reporting.study_summary import MEASURES, summarise_study
+from handaxe.experiments.scoring.storage import Scorecard, score_table, write_scorecard
+from handaxe.experiments.studies import RunsFailed, read_manifest
+
+pytestmark = pytest.mark.xdist_group("reports")
+
+# Markup to HTML, to Jinja and to matplotlib, and a letter that matplotlib's font lacks.
+ODD = r"<b>x</b> & {{7*7}} $\nope$ 斧"
+WORLD = {"size": 8, "food_sources": 64, "initial_population": 30, "max_population": 60}
+
+
+class Eater:
+    def __init__(self, spec, label=""):
+        self.slots, self.label = spec.slots, label
+
+    def act(self, observations, alive):
+        if self.label == "raises":
+            raise RuntimeError(ODD)
+        return np.full(self.slots, 0 if self.label == "starves" else 4)
+
+    def learn(self, experience):
+        pass
+
+    def inherit(self, children, parents):
+        pass
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """One condition ends well, one dies out, and one fails."""
+    folder = tmp_path_factory.mktemp("study") / "<i>mine"
+    spec = {"learner": f"{__name__}:Eater", "steps": 200, "replicates": 3}
+    spec |= {"world": WORLD | {"max_age": 100, "max_food": 10**6}}
+    with pytest.raises(RunsFailed):
+        run_study(spec | {"sweep": {"learner_settings.label": [ODD, "starves", "raises"]}}, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def scorecard(tmp_path_factory):
+    row = {"episodes": 8, "steps": 100, "version": 1, "agent": ODD, "privileged": False}
+    row |= {"seed": 1, "error": ""}
+    rows = [
+        row | {"task": "artifact-2", "score": 18, "low": 17, "high": 19},
+        row | {"task": "artifact-10", "score": 1.01, "low": 0.9, "high": 1.1},
+        row | {"task": "artifact-50", "error": ODD},
+        row | {"task": "foraging-a", "score": 0.5, "low": 0.4, "high": 0.6, "ceiling": 1.2},
+        row | {"task": "foraging-b", "score": -0.2, "low": -0.3, "high": -0.1},
+    ]
+    card = Scorecard(
+        scores=score_table(rows),
+        agent=ODD,
+        settings={"seed": 1, "tasks": {"artifact-2": {"dimensions": 2}}},
+        failures=[{"task": "artifact-50", "traceback": ODD}],
+        provenance={"packages": {"handaxe": "0.1.0"}},
+        measurements={},
+    )
+    write_scorecard(card, folder := tmp_path_factory.mktemp("scorecard"))
+    return folder
+
+
+def rows_of(path):
+    rows = re.findall(r"<tr>(.*?)</tr>", path.read_text("utf-8"), re.DOTALL)
+    return [[html.unescape(cell) for cell in re.findall(r"<td>(.*?)</td>", row)] for row in rows]
+
+
+def row_of(path, start):
+    return next(row for row in rows_of(path) if row and row[0].startswith(start))
+
+
+@pytest.mark.filterwarnings("ignore:.*partial study")
+def test_a_studys_table_agrees_with_its_history(study):
+    path = report(study)
+    history = load(study)
+    late = history[(history["learner_settings.label"] == ODD) & (history["step"] >= 160)]
+    energy = late.groupby("replicate")["mean_energy"].mean()
+    margin = stats.ttest_1samp(energy, 0).confidence_interval().high - energy.mean()
+    row = row_of(path, "1: ")
+    assert row[:3] == [f"1: learner_settings.label={ODD}", "3/3", "0"]
+    shown_mean, shown_margin = map(float, row[-2].split("±"))
+    assert shown_mean == pytest.approx(energy.mean(), abs=margin / 20)
+    assert shown_margin == pytest.approx(margin, rel=0.05)
+    assert row_of(path, "2: ")[1:4] == ["3/3", "3", "–"]
+    assert row_of(path, "3: ")[1:4] == ["0/3", "0", "–"]
+    assert "partial: 6 of 9 runs are in this report, and 3 failed" in path.read_text("utf-8")
+
+
+def test_short_seasons_are_drawn_as_means_over_whole_cycles(tmp_path):
+    world = WORLD | {"season_length": 3, "immortal": True}
+    run_study({"steps": 120, "record_every": 1, "world": world}, tmp_path)
+    (condition,), _ = summarise_study(tmp_path, read_manifest(tmp_path))
+    skill = load(tmp_path)["mean_skill"].to_numpy().reshape(20, 6).mean(axis=1)
+    np.testing.assert_allclose(condition.curves[0]["mean_skill"].iloc[0], skill)
+
+
+def test_a_users_text_is_drawn_as_it_is(study):
+    first, *_ = summarise_study(study, read_manifest(study))[0]
+    conditions, measures = {ODD: first, "_hidden": first}, MEASURES["evolve"]
+    with styled():
+        curves, endings = (
+            draw_curves(conditions, measures, "step"),
+            draw_endings(conditions, measures),
+        )
+        as_png(endings)
+    for labels in (curves.legends[0].get_texts(), endings.axes[0].get_yticklabels()):
+        assert [label.get_text() for label in labels] == list(conditions)
+        assert not any(label.get_parse_math() for label in labels)
+
+
+def test_an_artifact_study_is_set_beside_theory_and_survives_damage(tmp_path):
+    spec = {"experiment": "improve", "trials": 4000, "record_every": 7, "step_size": 0.3}
+    run_study(spec | {"replicates": 2, "sweep": {"sensitivity": [2, 0]}}, tmp_path)
+    row = row_of(report(tmp_path), "1: ")
+    mean, margin = map(float, row[2].split("±"))
+    exact = theory.trial_and_error(sensitivity=2).exact.mean()
+    assert float(row[-1]) == pytest.approx(exact, abs=1e-3)
+    assert abs(mean - exact) < 2 * margin < 0.05 * exact  # 2 margins are 4 standard errors
+    assert row_of(tmp_path / "report.html", "2: ")[-1] == "–"
+
+    for path in tmp_path.glob("history/*"):
+        path.write_bytes(b"")
+    page = report(tmp_path).read_text("utf-8")
+    assert "partial: 0 of 4 runs" in page
+    assert "its checksum does not match" in page
+
+
+def test_a_scorecard_says_where_each_interval_lies(scorecard):
+    assert [row[4] for row in rows_of(report(scorecard))[1:6]] == [
+        "above the barrier",
+        "cannot be told from the barrier",
+        "failed",
+        "above the random policy, below the scripted one",
+        "below the random policy",
+    ]
+
+
+def test_the_command_replaces_only_its_own_pages(scorecard, tmp_path):
+    out = tmp_path / "new" / "page.html"
+    for _ in range(2):
+        result = CliRunner().invoke(app, ["report", str(scorecard), "--out", str(out)])
+        assert (result.exit_code, result.stdout) == (0, f"The report is in {out}\n")
+    stored = (scorecard / "scorecard.json").read_bytes()
+    for arguments, error, words in [
+        ((scorecard, scorecard / "scorecard.json"), FileExistsError, "no handaxe report"),
+        ((scorecard, tmp_path), IsADirectoryError, "name a file"),
+        ((tmp_path,), FileNotFoundError, "holds no study, scorecard or reproduction"),
+        ((tmp_path / "missing",), NotADirectoryError, "is not a folder"),
+    ]:
+        with pytest.raises(error, match=words):
+            report(*arguments)
+    assert (scorecard / "scorecard.json").read_bytes() == stored
+
+
+# A report runs no script, so a page around it says what the browser made of it.
+VIEWER = """<meta charset="utf-8"><pre id="seen"></pre>FRAMES<script>
+onload = () => seen.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(
+  ({contentDocument: page}) => ({
+    title: page.title,
+    text: page.body.textContent,
+    pictures: [...page.images].map(image => image.naturalWidth),
+    foreign: page.querySelectorAll("b, i, script, link, :not([src^='data:'])[src]").length,
+    overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
+  })));
+</script>"""
+
+
+def test_a_browser_shows_each_kind_of_page(study, scorecard, tmp_path):
+    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    if not browser:
+        pytest.skip("needs chromium on PATH")
+    reproduce("fitness", tmp_path / "reproduced", workers=1)
+    frames = ""
+    for number, folder in enumerate([study, scorecard, tmp_path / "reproduced"]):
+        report(folder, tmp_path / f"{number}.html")  # away from the folder's files
+        frames += f'<iframe src="{number}.html" width="420"></iframe>'
+    (tmp_path / "viewer.html").write_text(VIEWER.replace("FRAMES", frames), "utf-8")
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update"),
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--allow-file-access-from-files",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
+    ]
+    command = [browser, *flags, "--dump-dom", (tmp_path / "viewer.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
+    pages = json.loads(html.unescape(re.search(r'id="seen">(.*?)</pre>', dom.stdout)[1]))
+
+    titles = ["Study <i>mine", f"Scorecard of {ODD}", "Reproduction fitness"]
+    assert [page["title"] for page in pages] == titles
+    assert [len(page["pictures"]) for page in pages] == [3, 1, 1]
+    for page, words in zip(
+        pages, [f"RuntimeError: {ODD}", f"no score: {ODD}", "fails"], strict=True
+    ):
+        assert words in page["text"]
+        assert "Provenance" in page["text"]
+        assert min(page["pictures"]) > 500
+        assert (page["foreign"], page["overflows"]) == (0, False)

@@ -1,0 +1,100 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from handaxe.experiments.reproduction.claims import (
+    Criterion,
+    Estimate,
+    above,
+    below,
+    exactly,
+    interval_text,
+    judge,
+    mean_of,
+    near,
+)
+from handaxe.experiments.reproduction.veering_map import predicted_fall
+
+DIFFERS = Criterion(-1, 1, outside=True)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "low", "high", "verdict"),
+    [
+        (near(1, 0.01), 0.995, 1.005, "holds"),
+        (near(1, 0.01), 0.9, 1.1, "unclear"),  # covering the law is not matching it
+        (near(1, 0.01), 1.005, 1.015, "unclear"),
+        (near(1, 0.01), 1.02, 1.5, "fails"),
+        (above(0), 0.1, 9, "holds"),
+        (above(0), -0.1, 9, "unclear"),
+        (above(0), 0, 0, "fails"),
+        (below(0), -2, -1, "holds"),
+        (below(0), 1, 2, "fails"),
+        (DIFFERS, -3, -2, "holds"),
+        (DIFFERS, -3, 3, "unclear"),
+        (DIFFERS, -0.5, 0.5, "fails"),
+        (DIFFERS, math.nan, math.nan, "unclear"),
+    ],
+)
+def test_only_a_whole_interval_decides(criterion, low, high, verdict):
+    assert criterion.judge(low, high) == verdict
+
+
+@given(st.floats(-3, 3), st.floats(0, 3), st.floats(0, 3))
+def test_a_wider_interval_can_only_make_a_verdict_unclear(value, margin, more):
+    for criterion in (near(0, 1), above(0), below(0), DIFFERS):
+        narrow = criterion.judge(value - margin, value + margin)
+        assert criterion.judge(value - margin - more, value + margin + more) in (narrow, "unclear")
+
+
+def test_the_worst_case_decides_and_comes_first():
+    good, close, vague, bad = exactly(5), exactly(1), Estimate(1, 1), exactly(-1)
+    for cases, verdict, first in [
+        ({"good": good, "close": close}, "holds", "close"),
+        ({"good": good, "vague": vague}, "unclear", "vague"),
+        ({"good": good, "one run": mean_of([7])}, "unclear", "one run"),
+        ({"none": mean_of([]).minus(good), "vague": vague, "bad": bad}, "fails", "bad"),
+    ]:
+        claim = judge("", "", above(0), cases)
+        assert (claim.verdict, claim.cases[0].label) == (verdict, first)
+
+
+def test_a_difference_has_welchs_interval():
+    one, other = np.random.default_rng(1).normal(size=(2, 9)) * [[1], [4]]
+    (case,) = judge("", "", above(0), {"": mean_of(one[:4]).minus(mean_of(other))}).cases
+    expected = stats.ttest_ind(one[:4], other, equal_var=False).confidence_interval()
+    assert (case.low, case.high) == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("cases", [1, 6])
+def test_the_intervals_of_ratios_cover_all_at_once(cases):
+    rng, trials = np.random.default_rng(2), 1200
+
+    def covers():
+        ratios = {
+            str(case): mean_of(rng.normal(30, 1, 8)).over(mean_of(rng.normal(10, 1, 8)))
+            for case in range(cases)
+        }
+        return all(own.low < 3 < own.high for own in judge("", "", above(0), ratios).cases)
+
+    # Six plain 95% intervals would all cover 74% of the time.
+    low, high = stats.binom(trials, 0.95).interval(1 - 1e-5)
+    assert low <= sum(covers() for _ in range(trials)) <= high
+
+
+def test_intervals_show_enough_digits():
+    assert interval_text(1.00021, 0.99981, 1.00061) == "1.00021 [0.99981, 1.00061]"
+    assert interval_text(-0.0, -0.0, -0.0) == "0 (no spread)"
+    assert interval_text(1, math.nan, math.nan) == "too few runs"
+
+
+@given(st.floats(0, 1), st.sampled_from([0.3, 1, 1.5, 2, 3]), st.integers(1, 3000))
+def test_the_maps_prediction_agrees_with_its_closed_form(gain, exponent, season):
+    # At q > 1 the fittest aptitude is 1 - δ, which just lifts one skill to 1. It is at most 0.95.
+    plasticity = gain * 0.5**exponent * min(season / 2, 15)
+    expected = np.clip(plasticity - 0.05, 0, 0.45) if exponent > 1 else 0
+    assert predicted_fall(exponent, gain, season) == pytest.approx(expected, abs=0.0011)
