@@ -1,6 +1,6 @@
 """Score the baselines, and rewrite their tables in docs/scorecard.md and the picture there.
 
-It takes several minutes. `--time` only times a plain Python agent on one task.
+It takes about five minutes of one core. `--time` only times a plain Python agent on one task.
 """
 
 import argparse

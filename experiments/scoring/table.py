@@ -16,7 +16,7 @@ _MEANINGS = {
 
 
 def number(value: float) -> str:
-    return f"{value:.{3 if abs(value) < 2 else 2 if abs(value) < 100 else 0}f}"
+    return f"{value:z.{3 if abs(value) < 2 else 2 if abs(value) < 100 else 0}f}"
 
 
 def verdict(row: Any) -> str:
