@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from handaxe.agents.compiled import runs_compiled
 from handaxe.agents.population import act_and_learn, learner_for
 from handaxe.agents.protocol import Learner, LearnerFactory, Portable
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
@@ -38,8 +38,8 @@ class Companions:
         learner, settings = self._recipe
         self.learner = learner_for(world.config, learner, seed, settings)
 
-    def act(self, world: ForagingWorld) -> NDArray[Any]:
-        """A new array with an action for each slot."""
+    def step(self, world: ForagingWorld, action: int) -> None:
+        """Step `world`, with the user's `action` in slot 0."""
         if not getattr(self.learner, "gains_skill", True):
             # The world's skill_gain stays as it is, for the user's forager.
             others, config = np.arange(1, world.slots), world.config
@@ -47,4 +47,9 @@ class Companions:
             world.set_traits(
                 others, skill=config.initial_aptitude if config.neutral_aptitude else inborn
             )
-        return np.array(act_and_learn(self.learner, world))
+        if runs_compiled(self.learner):
+            self.learner.accompany(world, action)
+        else:
+            actions = np.array(act_and_learn(self.learner, world))
+            actions[0] = action
+            world.step(actions)

@@ -1,7 +1,7 @@
 """The learner protocol over a set of compiled kernels."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,12 +12,14 @@ from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.settings import QSettings
 from handaxe.envs.arrays import Arrays, checked_actions, checked_slots, copy_into, pack_bits
 from handaxe.envs.checks import whole
-from handaxe.envs.foraging import ForagingWorld
-from handaxe.envs.foraging.census import Censuses, blank_censuses
+from handaxe.envs.foraging import ACTIONS, ForagingWorld
+from handaxe.envs.foraging.census import NO_CENSUS, Censuses, blank_censuses
 from handaxe.envs.lanes import WIDTH, aligned_zeros, padded
 from handaxe.envs.streams import new_stream
 
 MOST_INPUTS = 31  # an observation is packed into a 32-bit integer
+_DIVERGED = 10  # times the largest return; stable perceptrons overshoot it up to threefold
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
 class CompiledLearner:
@@ -34,10 +36,13 @@ class CompiledLearner:
     def __init__(self, spec: LearnerSpec, settings: QSettings, brains: Any) -> None:
         whole("inputs", spec.inputs, 1, MOST_INPUTS)
         self.spec, self.settings, self.brains = spec, settings, brains
+        # A brain is born with values of up to 20, however small the rewards.
+        reward = max(spec.largest_reward, 10) if settings.learning else np.inf
         self._policy = Policy(
             Exploration(settings.exploration == "softmax", settings.epsilon, settings.temperature),
             settings.learning,
             settings.discount,
+            min(_DIVERGED * float(settings.largest_return(reward)), _LARGEST_FLOAT),
             new_stream(spec.seed),
             values=aligned_zeros((spec.actions, WIDTH), np.float32),
         )
@@ -53,7 +58,7 @@ class CompiledLearner:
         codes, mask = self._codes("observations", observations), self._lanes("alive", alive, bool)
         actions = np.zeros_like(codes)
         if not self.kernels.act(self.brains, self._policy, codes, mask, actions):
-            raise self._divergence()
+            raise self.settings.divergence(self)
         return actions[: self.spec.slots].astype(np.int64)
 
     def learn(self, experience: Experience) -> None:
@@ -81,27 +86,44 @@ class CompiledLearner:
 
     def evolve(self, world: ForagingWorld, steps: int, record_every: int) -> Censuses:
         """Live in `world` for up to `steps` steps without returning to Python."""
-        if (world.slots, world.config.inputs, 5) != (
-            self.spec.slots,
-            self.spec.inputs,
-            self.spec.actions,
-        ):
-            raise ValueError(f"this learner was built for another world: {self.spec}")
         steps, record_every = whole("steps", steps), whole("record_every", record_every, 1)
         censuses = blank_censuses(steps // record_every + 1)
-        taken, finite = self.kernels.evolve(
-            self.brains, self._policy, world.core, steps, record_every, censuses
+        taken = self._live(world, steps, record_every, censuses, -1)
+        return Censuses._make(part[:taken] for part in censuses)
+
+    def accompany(self, world: ForagingWorld, action: int) -> None:
+        """Live in `world` for one step, in which slot 0 takes `action` whatever its brain says."""
+        if not 0 <= action < len(ACTIONS):
+            raise ValueError(f"action must be from 0 to {len(ACTIONS) - 1}, got {action}")
+        self._live(world, 1, 0, NO_CENSUS, int(action))
+
+    def _live(
+        self, world: ForagingWorld, steps: int, every: int, censuses: Censuses, overruled: int
+    ) -> int:
+        spec = self.spec
+        if (spec.slots, spec.inputs, spec.actions) != (
+            world.slots,
+            world.config.inputs,
+            len(ACTIONS),
+        ):
+            raise ValueError(f"this learner was built for another world: {spec}")
+        taken, sound = self.kernels.evolve(
+            self.brains, self._policy, world.core, steps, every, censuses, overruled
         )
         world.shelve_obituaries()
-        if not finite:
-            raise self._divergence()
-        return Censuses._make(part[:taken] for part in censuses)
+        if not sound:
+            raise self.settings.divergence(self)
+        return taken
 
     def get_state(self) -> Arrays:
         return {name: array.copy() for name, array in self._state().items()}
 
     def set_state(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         copy_into(self._state(), arrays)
+        # A fork may have learned from larger rewards than it will now get.
+        learned = self.spec.inputs * float(np.abs(arrays["weights"]).max())
+        limit = min(max(self._policy.value_limit, learned), _LARGEST_FLOAT)
+        self._policy = self._policy._replace(value_limit=limit)
 
     def get_brains(self, slots: NDArray[np.int64]) -> Arrays:
         return {name: array[self._index(name, slots)] for name, array in self._arrays().items()}
@@ -141,8 +163,10 @@ class CompiledLearner:
         codes = pack_bits(name, observations, self.spec.slots, self.spec.inputs)
         return self._lanes(name, codes, np.int32)
 
-    def _divergence(self) -> FloatingPointError:
-        return FloatingPointError(
-            f"the weights of {type(self).__name__} have diverged: a Q value is not finite. "
-            f"Try a learning_rate below {self.settings.learning_rate}"
-        )
+
+def runs_compiled(learner: object) -> TypeGuard[CompiledLearner]:
+    """Whether the compiled loop does just what this learner's methods would."""
+    return isinstance(learner, CompiledLearner) and all(
+        getattr(getattr(learner, name), "__func__", None) is getattr(CompiledLearner, name)
+        for name in ("act", "learn", "inherit")
+    )

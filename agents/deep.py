@@ -76,7 +76,7 @@ class Deep(NetworkLearner):
         # Checked here because Adam would answer an overflow by quietly standing still.
         norms = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
         if not norms.isfinite().all():
-            raise self._divergence()
+            raise self.settings.divergence(self)
         if (limit := self.settings.max_gradient_norm) is not None:
             gradient *= (limit / (norms + 1e-6)).clamp_(max=1.0)
         if self.settings.optimizer == "adam":

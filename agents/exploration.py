@@ -31,12 +31,13 @@ def best_value(values: Values, actions: Sequence[int]) -> Lanes:
 
 
 @inline
-def diverged(values: Values, actions: Sequence[int]) -> Lanes:
-    """Where some value is infinite or NaN."""
-    zero = spread(np.float32(0))
+def diverged(values: Values, actions: Sequence[int], limit: float) -> Lanes:
+    """Where some value is NaN, or beyond `limit` in size."""
+    within = spread(True)
     for action in actions:
-        zero += load(values, (action, 0)) * 0.0
-    return zero != 0.0
+        value = load(values, (action, 0))
+        within &= maximum(value, 0.0 - value) <= limit
+    return ~within
 
 
 @inline

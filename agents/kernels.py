@@ -45,12 +45,13 @@ class Policy(NamedTuple):
     exploration: Exploration
     learning: bool
     discount: float
+    value_limit: float  # Q values beyond this have diverged
     stream: Stream
     values: Values  # room for one group of lanes
 
 
 class Kernels(NamedTuple):
-    """Those that return a flag say with it whether the Q values were finite."""
+    """Those that return a flag say with it that no Q value has diverged."""
 
     values: Callable[..., None]
     act: Callable[..., bool]
@@ -80,7 +81,7 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
         for start in range(0, alive.size, WIDTH):
             if as_bits(load(alive, start)):
                 evaluate(brains, start, load(observations, start), values)
-                if as_bits(diverged(values, choices) & load(alive, start)):
+                if as_bits(diverged(values, choices, policy.value_limit) & load(alive, start)):
                     return False
                 best, bits = best_value(values, choices), lane_bits(key, start)
                 store(actions, start, choose(policy.exploration, values, choices, best, bits))
@@ -114,11 +115,18 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
 
     @kernel
     def evolve(
-        brains: Any, policy: Policy, world: World, steps: int, every: int, censuses: Censuses
+        brains: Any,
+        policy: Policy,
+        world: World,
+        steps: int,
+        every: int,
+        censuses: Censuses,
+        overruled: int,
     ) -> tuple[int, bool]:
         """`act`, `learn`, the world's step and `inherit` in one loop. Returns the censuses taken.
 
-        It stops early at extinction, or when another step's obituaries might not fit.
+        It stops early at extinction, or when another step's obituaries might not fit. `every` 0
+        takes no census. Slot 0 takes the action `overruled`, unless that is negative.
         """
         agents, scratch, tally, values = world.agents, world.scratch, world.tally, policy.values
         taken = 0
@@ -130,7 +138,7 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
             for start in range(0, tally[EXTENT], WIDTH):
                 alive = load(agents.alive, start)
                 evaluate(brains, start, load(agents.observation, start), values)
-                if as_bits(diverged(values, _FORAGING_ACTIONS) & alive):
+                if as_bits(diverged(values, _FORAGING_ACTIONS, policy.value_limit) & alive):
                     return taken, False
                 best, bits = best_value(values, _FORAGING_ACTIONS), lane_bits(key, start)
                 actions = choose(policy.exploration, values, _FORAGING_ACTIONS, best, bits)
@@ -144,7 +152,9 @@ def q_kernels(evaluate: Block, update: Block, inherit: Block) -> Kernels:
                         alive & (load(agents.age, start) > 0),
                     )
                 store(agents.action, start, where(alive, actions, 0))
-            due = tally[STEP] % every == 0
+            if overruled >= 0:
+                agents.action[0] = overruled
+            due = every > 0 and tally[STEP] % every == 0
             step(world, censuses, taken if due else -1)
             taken += due
             for birth in range(tally[NEWBORN]):

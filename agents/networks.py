@@ -191,10 +191,8 @@ class NetworkLearner:
     def _check(self, values: NDArray[Any], observations: NDArray[Any], brains: Slots | int) -> None:
         """Stop at values that are not finite, or absurd: a network can blow up and stay finite."""
         scale = np.maximum(self.arrays["largest_reward"][brains], np.abs(observations).max(axis=1))
-        horizon = 1 / max(1 - self.settings.discount, 1e-6)
-        limits = _DIVERGED * horizon * np.maximum(scale, 1, dtype=np.float64)
-        if not (np.abs(values) <= limits[:, None]).all():
-            raise self._divergence()
+        if not (np.abs(values) <= _DIVERGED * self.settings.largest_return(scale)[:, None]).all():
+            raise self.settings.divergence(self)
 
     def _count_update(self, brains: Slots) -> NDArray[np.int64]:
         """Refresh the target networks that are due, and return the number of the coming update."""
@@ -249,9 +247,3 @@ class NetworkLearner:
         brains = np.zeros_like(slots) if shared else slots
         np.maximum.at(self.arrays["largest_reward"], brains, np.abs(fields["rewards"][slots]))
         return slots, {name: field[slots] for name, field in fields.items()}
-
-    def _divergence(self) -> FloatingPointError:
-        return FloatingPointError(
-            f"the weights of {type(self).__name__} have diverged: a Q value is far beyond any "
-            f"return, or not finite. Try a learning_rate below {self.settings.learning_rate}"
-        )

@@ -25,6 +25,7 @@ def learner_for(
         actions=len(ACTIONS),
         seed=seed,
         lamarckian=config.lamarckian,
+        largest_reward=config.food_energy,
         other_memory=config.memory,
     )
     brains = make_learner(learner, spec, settings)

@@ -1,5 +1,6 @@
 """What a learner is: a population of brains, one for each slot of a world."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -20,6 +21,7 @@ class LearnerSpec:
     actions: int
     seed: int  # the source of all the learner's randomness
     lamarckian: bool = False  # children start from what their parent has learned
+    largest_reward: float = math.inf  # in size, where that is known
     other_memory: int = 0  # bytes that the rest of the run takes
 
     def __post_init__(self) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from handaxe.envs.checks import choice, flag, real
 
 
@@ -24,6 +26,16 @@ class QSettings:
         self.keep("epsilon", real("epsilon", self.epsilon, 0.0, 1.0))
         self.keep("temperature", real("temperature", self.temperature, 1e-30, 1e30))
         choice("exploration", self.exploration, ("epsilon", "softmax"))
+
+    def largest_return(self, largest_reward: Any) -> Any:
+        """What rewards of this size, or of 1 if that is more, could add up to."""
+        return np.maximum(largest_reward, 1, dtype=np.float64) / max(1 - self.discount, 1e-6)
+
+    def divergence(self, learner: object) -> FloatingPointError:
+        return FloatingPointError(
+            f"the weights of {type(learner).__name__} have diverged: a Q value is far beyond any "
+            f"return, or not finite. Try a learning_rate below {self.learning_rate}"
+        )
 
     def keep(self, name: str, checked: object) -> None:
         object.__setattr__(self, name, checked)

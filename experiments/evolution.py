@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.agents.compiled import CompiledLearner
+from handaxe.agents.compiled import runs_compiled
 from handaxe.agents.population import act_and_learn, learner_for
 from handaxe.agents.protocol import Learner, LearnerFactory, Portable
 from handaxe.envs.arrays import Arrays
@@ -92,9 +92,9 @@ class Evolution:
         fits_in_memory(size, steps=end, record_every=self.record_every)
         while world.time < end and world.population > 0:
             began = world.time
-            if compiled := self._compiled():
+            if runs_compiled(self.learner):
                 stretch = min(end - began, max(_STRETCH // world.slots, 1))
-                censuses = compiled.evolve(world, stretch, self.record_every)
+                censuses = self.learner.evolve(world, stretch, self.record_every)
             else:
                 censuses = self._step()
             if len(censuses.counts):
@@ -137,16 +137,6 @@ class Evolution:
             )
         return self.learner
 
-    def _compiled(self) -> CompiledLearner | None:
-        """The learner, if the compiled loop does just what its methods would."""
-        learner = self.learner
-        if isinstance(learner, CompiledLearner) and all(
-            getattr(getattr(learner, name), "__func__", None) is getattr(CompiledLearner, name)
-            for name in ("act", "learn", "inherit")
-        ):
-            return learner
-        return None
-
     def _step(self) -> Censuses:
         due = self.world.time % self.record_every == 0
         census = blank_censuses(int(due))
@@ -158,5 +148,5 @@ class Evolution:
     def _records(self) -> tuple[Censuses, NDArray[np.float64]]:
         self._censuses = [Censuses._make(map(np.concatenate, zip(*self._censuses, strict=True)))]
         self._obituaries = np.concatenate([self._obituaries, self.world.take_obituaries()])
-        # Joining copies, so the caller may keep these: later steps never write to them.
+        # Later steps never write to these, so the caller may keep them.
         return self._censuses[0], self._obituaries

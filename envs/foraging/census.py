@@ -35,6 +35,9 @@ def blank_censuses(rows: int) -> Censuses:
     )
 
 
+NO_CENSUS = blank_censuses(0)
+
+
 @inline
 def take_census(world: World, censuses: Censuses, row: int) -> None:
     agents, tally = world.agents, world.tally

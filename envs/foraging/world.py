@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from handaxe.envs.arrays import Arrays, checked_actions, checked_slots, copy_into, unpack_bits
 from handaxe.envs.checks import choice, whole
 from handaxe.envs.foraging import state, stepping
-from handaxe.envs.foraging.census import Censuses, blank_censuses
+from handaxe.envs.foraging.census import NO_CENSUS, Censuses, blank_censuses
 from handaxe.envs.foraging.config import HIGHEST_SKILL, LOWEST_SKILL, ForagingConfig
 from handaxe.envs.foraging.food import season_at
 from handaxe.envs.foraging.sight import FOOD_HERE
@@ -26,7 +26,7 @@ _STRUCTURE = (
     *("size", "max_population", "view_radius", "see_agents", "see_distant_food"),
     *("types_look_alike", "skill_needed_to", "crowding"),
 )
-_NO_CENSUS = blank_censuses(0)
+_ONE_CENSUS = [part.shape for part in blank_censuses(1)]
 
 
 class Step(NamedTuple):
@@ -118,7 +118,7 @@ class ForagingWorld:
         if census is not None and [part.shape for part in census] != _ONE_CENSUS:
             raise ValueError("census must come from blank_censuses(1)")
         agents.action[:slots] = checked_actions(actions, agents.alive[:slots], len(state.ACTIONS))
-        stepping.step_once(self.core, census or _NO_CENSUS, -1 if census is None else 0)
+        stepping.step_once(self.core, census or NO_CENSUS, -1 if census is None else 0)
         self.shelve_obituaries()
         newborn = self.core.tally[state.NEWBORN]
         return Step(
@@ -250,9 +250,6 @@ class ForagingWorld:
                 raise ValueError(f"{name} must be one value or {count}, got shape {array.shape}")
             checked[name] = array
         return checked
-
-
-_ONE_CENSUS = [part.shape for part in blank_censuses(1)]
 
 
 def _within(name: str, values: NDArray[Any], dtype: Any, low: float, high: float) -> NDArray[Any]:

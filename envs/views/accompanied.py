@@ -53,9 +53,10 @@ class AccompaniedForagers:
         return rewards
 
     def step_one(self, action: Any) -> tuple[NDArray[np.float32], float, dict[str, Any]]:
-        reward = self._step(0, one_choice(action, len(ACTIONS)))
-        info = {name: values.item() for name, values in self.infos().items()}
-        return self.observations()[0], reward, info
+        reward, world = self._step(0, one_choice(action, len(ACTIONS))), self.episodes[0].world
+        agents = world.core.agents
+        info = {"skill": float(agents.skill[0]), "season": world.season}
+        return unpack_bits(agents.observation[0], self.config.inputs), reward, info
 
     def observations(self) -> NDArray[np.float32]:
         codes = [each.world.core.agents.observation[0] for each in self.episodes]
@@ -72,6 +73,5 @@ class AccompaniedForagers:
 
     def _step(self, index: int, action: int) -> float:
         world = self.episodes[index].world
-        actions = self.companions[index].act(world)
-        actions[0] = action
-        return float(world.step(actions).rewards[0])
+        self.companions[index].step(world, action)
+        return float(world.core.agents.reward[0])

@@ -2,6 +2,7 @@ import gc
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -162,9 +163,16 @@ def test_memory_does_not_grow_between_censuses(learner):
     assert held[1] - held[0] < 8 * 5000  # less than one number a step
 
 
-def test_diverged_weights_stop_the_run():
+@pytest.mark.parametrize("rate", [0.5, 1e30])  # five active inputs are unstable beyond 0.4
+@pytest.mark.parametrize("learner", ["perceptron", partial(StepByStep, name="perceptron")])
+def test_diverged_weights_stop_the_run_even_while_finite(learner, rate):
     with pytest.raises(FloatingPointError, match=r"diverged.*learning_rate"):
-        evolve(SMALL, steps=2000, seed=1, learner_settings={"learning_rate": 1e6})
+        evolve(learner=learner, steps=1000, seed=1, learner_settings={"learning_rate": rate})
+
+
+def test_large_rewards_are_not_taken_for_divergence():
+    config = ForagingConfig(food_energy=1e6, max_energy=1e8, min_population=100)
+    assert evolve(config, steps=500, seed=1).steps == 500
 
 
 @pytest.mark.parametrize(
