@@ -4,6 +4,7 @@ import importlib.util
 import logging
 import math
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import TracebackType
@@ -98,6 +99,7 @@ class Cluster:
             mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
         )
         if self.address:
+            _check_reachable(self.address)
             stack.callback(ray.shutdown)
             ray.init(address=self.address, logging_level=logging.ERROR)
             return False
@@ -120,6 +122,19 @@ class Cluster:
                 logging_level=logging.ERROR,
             )
         return True
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would go on trying for many minutes."""
+    from ray._private import services
+
+    if not (found := services.canonicalize_bootstrap_address(address)):
+        raise ConnectionError(f"address {address!r} leads to no running Ray cluster")
+    host, _, port = found.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
+    except OSError as error:
+        raise ConnectionError(f"no Ray cluster answers at address {found}: {error}") from error
 
 
 @contextmanager

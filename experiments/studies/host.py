@@ -72,12 +72,16 @@ class Host:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def start(self, job: Job, islands: list[int]) -> None:
+    def start(
+        self, job: Job, islands: list[int], first_slice: tuple[int, float] | None
+    ) -> dict[int, Status]:
         for name, version in job.software.items():
             if (here := packages().get(name, version).partition("+")[0]) != version:
                 raise ValueError(f"this worker has {name} {here}, but the driver has {version}")
         self._job, self._islands = job, {}
         self._islands = {island: simulation_for(job, island) for island in islands}
+        with _one_torch_thread():  # building the learner may just have imported torch
+            return self.advance(*first_slice, {}) if first_slice else {}
 
     def restore(self, island: int, checkpoint: bytes) -> None:
         header, arrays = unpack("checkpoint", checkpoint, "a checkpoint")

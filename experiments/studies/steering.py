@@ -25,21 +25,26 @@ def steer(
 ) -> Course:
     """Take a run from its last checkpoint to its end. Island i lives on host i % hosts."""
     everyone = range(hosts)
-    yield {host: ("start", job, list(range(host, job.islands, hosts))) for host in everyone}
     islands = Islands(**section(job.settings, "islands"))
     interval = islands.interval if job.islands > 1 else job.steps
     until = min(interval, job.steps)
-    if checkpoint := store.find_checkpoint(job):
+    seconds = min(SLICE_SECONDS, checkpoint_seconds)
+    checkpoint = store.find_checkpoint(job)
+    # A fresh run takes its first slice at once, while the driver is storing the run before it.
+    first_slice = None if checkpoint else (until, seconds)
+    saved_at = time.monotonic()
+    answers = yield {
+        host: ("start", job, list(range(host, job.islands, hosts)), first_slice)
+        for host in everyone
+    }
+    if checkpoint:
         until = checkpoint.until
         for island, path in enumerate(checkpoint.paths):
             yield {island % hosts: ("restore", island, path.read_bytes())}
+        answers = yield dict.fromkeys(everyone, ("advance", until, seconds, {}))
 
-    saved_at = time.monotonic()
-    arrivals: list[dict[int, Migrants]] = [{} for _ in everyone]
     while True:
-        seconds = min(SLICE_SECONDS, checkpoint_seconds)
-        answers = yield {host: ("advance", until, seconds, arrivals[host]) for host in everyone}
-        arrivals = [{} for _ in everyone]
+        arrivals: list[dict[int, Migrants]] = [{} for _ in everyone]
         status: list[Status] = _by_island(answers)
         done = sum(own.done for own in status)
         arrived = done == until * job.islands
@@ -63,6 +68,7 @@ def steer(
                 for island, migrants in route(_by_island(answers), flows).items():
                     arrivals[island % hosts][island] = migrants
             until = min(until + interval, job.steps)
+        answers = yield {host: ("advance", until, seconds, arrivals[host]) for host in everyone}
 
     parts: list[Tables] = _by_island((yield dict.fromkeys(everyone, ("finish",))))
     return parts[0] if job.islands == 1 else _joined(parts)

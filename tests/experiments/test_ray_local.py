@@ -6,6 +6,7 @@ from study_tools import EVOLVE, IMPROVE, ISLANDS, WORLD, assert_same, take_log, 
 
 from handaxe.experiments.studies import Cluster, RunsFailed, load, run_study
 from handaxe.experiments.studies.dispatch import Dispatcher
+from handaxe.experiments.studies.sources import packages
 
 pytestmark = pytest.mark.xdist_group("ray")
 
@@ -67,6 +68,20 @@ def test_runs_that_raise_or_crash_do_not_sink_the_others(cluster, tmp_path, monk
     assert "my way" in error.message
     with pytest.warns(UserWarning, match="1 of 3 runs"):
         assert len(load(tmp_path, "summary")) == 1
+
+
+def test_a_worker_with_other_versions_fails_its_run(cluster, tmp_path, monkeypatch):
+    monkeypatch.setitem(packages(), "numpy", "99.0")
+    with pytest.raises(RunsFailed, match=r"this worker has numpy .* the driver has 99.0"):
+        run_study({"steps": 5}, tmp_path, cluster=cluster)
+
+
+def test_a_torch_learner_gives_the_results_of_one_process(cluster, tmp_path):
+    world = WORLD | {"initial_population": 4, "max_population": 8}
+    spec = ISLANDS | {"replicates": 1, "steps": 25, "learner": "deep", "world": world}
+    run_study(spec, tmp_path / "here")
+    run_study(spec, tmp_path / "ray", cluster=cluster)
+    assert_same(tmp_path / "here", tmp_path / "ray")
 
 
 def test_a_learner_in_the_main_script_is_refused_before_any_work(cluster, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -30,6 +31,13 @@ def nodes():
             yield nodes
         finally:
             nodes.shutdown()
+
+
+def test_an_address_with_no_cluster_is_refused_at_once(tmp_path):
+    with socket.socket() as deaf, loopback_only():
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(ConnectionError, match="no Ray cluster answers"):
+            run_study(EVOLVE, tmp_path, address=f"127.0.0.1:{deaf.getsockname()[1]}")
 
 
 def test_two_nodes_give_the_results_of_one_process(nodes, tmp_path):
