@@ -41,7 +41,7 @@ def draw_final_aptitudes(conditions: dict[str, Condition]) -> Figure:
             draw_band(panel, shares.columns, shares, colour, "", ls=line)
     panel.yaxis.set_major_formatter(PercentFormatter(1, 0))
     panel.set(xlabel="inherited aptitude for food type 0", ylabel="share of agents", xlim=(0, 1))
-    panel.set_ylim(bottom=0)
+    panel.set_ylim(0, min(panel.get_ylim()[1], 1))
     _key(figure, conditions)
     return figure
 

@@ -104,7 +104,11 @@ def _analyse(data: Data) -> Findings:
         ),
     ]
     caption = "Aptitudes in the last fifth of the run: means over the runs, with 95% bands."
-    notes = extinctions({name: shares[name] for name in planned}, planned)
+    notes = [
+        "Aptitude is clipped at 0.05 and 0.95, so even drift leaves a spike in the outermost bin. "
+        "A mode must therefore fill a whole band to count.",
+        *extinctions({name: shares[name] for name in planned}, planned),
+    ]
     return Findings([(figure, caption)], claims, notes)
 
 

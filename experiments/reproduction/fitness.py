@@ -63,7 +63,13 @@ def _analyse(data: Data) -> Findings:
             costly,
         ),
         judge("Without plasticity, specialists win at q > 1.", edge, positive, dict([convex])),
-        judge("They also win at q ≤ 1, so that results are similar.", edge, positive, dict(others)),
+        judge(
+            "They also win at q ≤ 1, so that results are similar.",
+            edge,
+            positive,
+            dict(others),
+            "ours",
+        ),
     ]
     caption = (
         "Fitness with equal seasons and free plasticity, and three cuts through each landscape."

@@ -96,8 +96,10 @@ def _analyse(data: Data) -> Findings:
         ),
     ]
     caption = "Means over the runs, with 95% bands. Food type 1 is in season in the shaded half."
-    note = "The supplement gives no optimiser or learning rate for DRL; ours is Adam at 0.001."
-    return Findings([(figure, caption)], claims, [note] * ("deep" in data.size.curves))
+    notes = ["QL learns about each observation apart, and that of food here alone is rare."]
+    if "deep" in data.size.curves:
+        notes.append("The supplement gives no optimiser for DRL; ours is Adam at a rate of 0.001.")
+    return Findings([(figure, caption)], claims, notes)
 
 
 LEARNING_CURVES = Reproduction(

@@ -178,6 +178,7 @@ def _long_season(data: Data) -> Findings:
             "mean aptitude for that food, as the season ends",
             above(GENERALISTS[1]),
             ends,
+            "ours",
         ),
     ]
     caption = "Means over the runs, with 95% bands. Food type 1 is in season in the shaded half."

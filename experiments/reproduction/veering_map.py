@@ -65,7 +65,7 @@ def _draw(panel: Axes, falls: Mapping[Cell, Estimate], exponent: float) -> AxesI
         fall = table[row][column]
         margin = fall.margin()
         veers = above(VEERS).judge(fall.value - margin, fall.value + margin) == "holds"
-        text = f"{round(fall.value, 2) + 0:.2f}" + f"\n±{margin:.2f}" * bool(margin)
+        text = f"{round(fall.value, 2) + 0:.2f}" + f"\n±{margin:.3f}" * bool(margin)
         panel.text(
             column,
             row,
@@ -145,7 +145,8 @@ def _analyse(data: Data) -> Findings:
     planned = dict(zip(runs, (count, count * len(GAINS)), strict=True))
     caption = (
         "How much learning lowers specialization, mean |aptitude − 0.5|, with each cell's own 95% "
-        f"interval. Bold cells veer: their whole interval is above {VEERS}."
+        f"interval. Bold cells veer: their whole interval is above {VEERS}. “Died out” marks "
+        "cells in which a group has fewer than two surviving runs."
     )
     return Findings([(figure, caption)], claims, extinctions(runs, planned))
 
