@@ -1,7 +1,6 @@
 """Score an agent on some tasks."""
 
 import os
-import platform
 import secrets
 import warnings
 from collections.abc import Iterable
@@ -24,7 +23,7 @@ from handaxe.experiments.scoring.storage import (
     write_scorecard,
 )
 from handaxe.experiments.scoring.tasks import Task, find_tasks
-from handaxe.experiments.studies.sources import packages
+from handaxe.experiments.studies.sources import environment
 
 MIN_EPISODES, MAX_EPISODES = 2, 100_000
 
@@ -96,9 +95,7 @@ class Scoring:
             failures=list(self._failures),
             provenance={
                 "created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-                "python": platform.python_version(),
-                "platform": f"{platform.system()} {platform.machine()}",
-                "packages": dict(packages()),
+                **environment(),
                 "code": dict(self.contestant.code),
             },
             measurements=dict(self._measurements),

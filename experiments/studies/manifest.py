@@ -1,11 +1,10 @@
 """The record of what a study folder holds, and the rule for what may be added to it."""
 
-import platform
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from handaxe.experiments.studies.sources import packages
+from handaxe.experiments.studies.sources import environment
 
 if TYPE_CHECKING:
     from handaxe.experiments.studies.spec import Study
@@ -14,11 +13,7 @@ Manifest = dict[str, Any]
 
 
 def manifest_for(study: "Study", earlier: Manifest | None = None) -> Manifest:
-    environment = {
-        "python": platform.python_version(),
-        "platform": f"{platform.system()} {platform.machine()}",
-        "packages": packages(),
-    }
+    here = environment()
     environments = list(earlier["environments"]) if earlier else []
     conditions = [
         {
@@ -30,7 +25,7 @@ def manifest_for(study: "Study", earlier: Manifest | None = None) -> Manifest:
     ]
     return {
         "created": earlier["created"] if earlier else f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-        "environments": environments + [environment] * (environment not in environments),
+        "environments": environments + [here] * (here not in environments),
         "experiment": study.experiment,
         "seed": study.seed,
         "replicates": study.replicates,

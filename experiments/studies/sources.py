@@ -4,6 +4,7 @@ import ast
 import importlib
 import importlib.metadata
 import importlib.util
+import platform
 import site
 import sys
 import sysconfig
@@ -35,6 +36,15 @@ def packages() -> dict[str, str]:
         with suppress(importlib.metadata.PackageNotFoundError):
             found[name] = importlib.metadata.version(name)
     return found
+
+
+def environment() -> dict[str, object]:
+    """What a stored result records of where it was computed."""
+    return {
+        "python": platform.python_version(),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "packages": dict(packages()),
+    }
 
 
 def software(learner: str | None, code: str | None, model: str | None = None) -> dict[str, str]:

@@ -50,7 +50,6 @@ def test_gaussian_trials_shrink_towards_the_optimum():
         ([0.9, -0.4], {"landscape": "squared_norm", "shape": 5}),
         ([0.9, -0.4], {"landscape": bowl, "max_payoff": 0}),
     ],
-    ids=str,
 )
 def test_fictitious_trials_follow_equation_2(position, world):
     landscape = Landscape(ArtifactConfig(dimensions=len(position), **world))

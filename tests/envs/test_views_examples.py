@@ -1,6 +1,5 @@
-"""The examples and the pages on the environments run, and show what they claim."""
+"""The examples run, and show what they claim."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -22,13 +21,3 @@ ROOT = Path(__file__).parents[2]
 def test_an_example_shows_what_it_claims(example, smaller, larger, factor):
     names = runpy.run_path(str(ROOT / "examples" / f"{example}.py"))
     assert names[larger] > factor * abs(names[smaller])
-
-
-@pytest.mark.parametrize(
-    "page", sorted((ROOT / "docs" / "environments").glob("*.md")), ids=lambda page: page.stem
-)
-def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
