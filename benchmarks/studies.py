@@ -19,13 +19,12 @@ from handaxe.experiments import load
 
 HANDAXE = Path(sys.executable).with_name("handaxe")
 SWEEP = '[sweep]\nlearner = ["reactive", "perceptron"]\nworld.season_length = [50, 3000]\n'
-# The default density of food on a larger grid, with the population held at 20,000.
+# The default world with ten times the cells and agents, full from the start.
 PAPER_SCALE = """
 [world]
-size = 141
-food_sources = 19881
+size = 63
+food_sources = 3969
 initial_population = 20000
-min_population = 20000
 max_population = 20000
 """
 

@@ -3,10 +3,6 @@
 Environments come from `make`, with its wrappers. Actions are drawn beforehand, and resets count.
 """
 
-import statistics
-import subprocess
-import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -104,14 +100,6 @@ def arrays(step: Callable[[np.ndarray], object]) -> Job:
     return job
 
 
-def first_reset(name: str) -> float:
-    """Seconds from starting Python to the first reset, with the kernels already on disk."""
-    script = f"import gymnasium, handaxe.envs; gymnasium.make({name!r}).reset()"
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-c", script], check=True)
-    return time.perf_counter() - began
-
-
 def compare(title: str, unit: str, jobs: dict[str, Job]) -> None:
     """The first job is the peer."""
     measured = rates(jobs)
@@ -144,10 +132,6 @@ def main() -> None:
         "ForagingWorld": arrays(ForagingWorld(ForagingConfig(**THOUSAND), 1).step),
     }
     compare("Populations of 1,000", "agent-steps", jobs)
-
-    waits = [[name, statistics.median(first_reset(name) for _ in range(3))] for name in SINGLE_IDS]
-    rows = [[name, f"{seconds:.2f}"] for name, seconds in waits]
-    print_table("From a new process to the first reset", ["environment", "seconds"], rows)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Run reproductions, or what is left of them."""
 
 import os
-import platform
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -26,7 +25,7 @@ from handaxe.experiments.reproduction.records import (
 )
 from handaxe.experiments.studies import Cluster, Study, run_study
 from handaxe.experiments.studies.files import DamagedFile, write_atomically
-from handaxe.experiments.studies.sources import packages
+from handaxe.experiments.studies.sources import environment
 
 _MOST_WORKERS = 16  # by default; each holds its own copy of the libraries
 _NO_DEEP = "DRL (the learner 'deep') was left out, as it needs torch: pip install 'handaxe[deep]'."
@@ -164,12 +163,7 @@ def _blank(
         seed=seed,
         studies={name: study.runs for name, study in studies.items()},
         notes=notes,
-        provenance={
-            "created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-            "python": platform.python_version(),
-            "platform": f"{platform.system()} {platform.machine()}",
-            "packages": packages(),
-        },
+        provenance={"created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", **environment()},
     )
 
 
