@@ -1,4 +1,4 @@
-"""The `handaxe` command. Each module here holds one subcommand: a function of the same name.
+"""The `handaxe` command. Each public module holds one subcommand: a function of the same name.
 
 Those modules import the heavy libraries inside their function, so that `--help` stays quick.
 """
@@ -23,7 +23,8 @@ def _group() -> None:
 
 
 for _module in pkgutil.iter_modules(__path__):
-    app.command()(getattr(importlib.import_module(f"{__name__}.{_module.name}"), _module.name))
+    if not _module.name.startswith("_"):
+        app.command()(getattr(importlib.import_module(f"{__name__}.{_module.name}"), _module.name))
 
 
 def main() -> None:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
+
+from handaxe.experiments.cli._studies import Address, AllowNewCode, exiting_if_unfinished
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,24 +27,19 @@ def reproduce(
         int | None,
         Option(help="By default one for each core, up to 16, on a local Ray. 1 uses no Ray."),
     ] = None,
-    address: Annotated[
-        str | None, Option(help="Join the Ray cluster at HOST:PORT, or at 'auto'.")
-    ] = None,
-    allow_new_code: Annotated[
-        bool, Option("--allow-new-code", help="Resume although a package has changed.")
-    ] = False,
+    address: Address = None,
+    allow_new_code: AllowNewCode = False,
 ) -> None:
     """Reproduce the papers' figures and judge their claims. The same command resumes."""
     from handaxe.experiments.reproduction import running
     from handaxe.experiments.reproduction.catalogue import REPRODUCTIONS
-    from handaxe.experiments.studies import RunsFailed
 
     if not names:
         for name, reproduction in REPRODUCTIONS.items():
             print(f"{name:16} {reproduction.paper}: {reproduction.title}")
         print(f"{'all':16} Every one of these")
         return
-    try:
+    with exiting_if_unfinished():
         verdicts = running.reproduce(
             names,
             out,
@@ -54,11 +50,6 @@ def reproduce(
             progress=True,
             allow_new_code=allow_new_code,
         )
-    except RunsFailed as error:
-        raise SystemExit(f"error: {error}") from error
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. The same command resumes it.", err=True)
-        raise typer.Exit(130) from None
     _show(verdicts)
 
 

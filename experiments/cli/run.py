@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
+
+from handaxe.experiments.cli._studies import Address, AllowNewCode, exiting_if_unfinished
 
 
 def run(
@@ -14,19 +15,14 @@ def run(
         int | None,
         Option(help="1, the default, runs in this process; more start a local Ray."),
     ] = None,
-    address: Annotated[
-        str | None, Option(help="Join the Ray cluster at HOST:PORT, or at 'auto'.")
-    ] = None,
+    address: Address = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check the study, and print its size.")
     ] = False,
-    allow_new_code: Annotated[
-        bool,
-        Option("--allow-new-code", help="Resume although a package or your module has changed."),
-    ] = False,
+    allow_new_code: AllowNewCode = False,
 ) -> None:
     """Run a study. The same command resumes it, or adds more replicates and sweep values."""
-    from handaxe.experiments.studies import RunsFailed, Study, run_study
+    from handaxe.experiments.studies import Study, run_study
     from handaxe.experiments.studies.preview import preview
 
     checked = Study.read(study)
@@ -35,7 +31,7 @@ def run(
         return
     if out is None:
         raise ValueError("--out must name a folder for the results")
-    try:
+    with exiting_if_unfinished():
         outcome = run_study(
             checked,
             out,
@@ -44,9 +40,4 @@ def run(
             progress=True,
             allow_new_code=allow_new_code,
         )
-    except RunsFailed as error:
-        raise SystemExit(f"error: {error}") from error
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. The same command resumes the study.", err=True)
-        raise typer.Exit(130) from None
     print(f"{outcome.runs:,} runs are in {out} ({outcome.runs - outcome.reused:,} new).")

@@ -1,4 +1,4 @@
-"""The look that the figures of reports and reproductions share."""
+"""The look that the figures of reports, scorecards and reproductions share."""
 
 import io
 import warnings
@@ -73,7 +73,7 @@ def draw_band(
 def as_png(figure: Figure) -> bytes:
     picture = io.BytesIO()
     with warnings.catch_warnings():
-        # The font lacks some scripts. The page's tables give every label in full.
+        # The font lacks some scripts. The tables give every label in full.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(picture, format="png", dpi=130)
     return picture.getvalue()

@@ -8,6 +8,7 @@ from handaxe.experiments.reporting.charts import as_png
 from handaxe.experiments.reporting.page import Page, Picture, Section, Table, settings_table
 from handaxe.experiments.scoring.figure import draw_scores
 from handaxe.experiments.scoring.storage import read_scorecard
+from handaxe.experiments.scoring.table import interval, number, verdict
 from handaxe.experiments.studies.keys import flatten
 
 _COLUMNS = ("task", "version", "score", "95% interval", "verdict", "ceiling", "episodes", "steps")
@@ -15,9 +16,8 @@ _COLUMNS = ("task", "version", "score", "95% interval", "verdict", "ceiling", "e
 
 def scorecard_page(folder: Path) -> Page:
     card = read_scorecard(folder)
-    rows = card.scores.to_dict("records")
-    failed = [row for row in rows if row["error"]]
-    warnings = [f"A task has no score: {row['error']}" for row in failed]
+    rows = list(card.scores.itertuples())
+    warnings = [f"A task has no score: {error}" for error in card.scores["error"] if error]
     if card.scores["privileged"].any():
         warnings.append(
             "This agent is privileged: it knew more than the tasks show, or was trained beforehand."
@@ -55,23 +55,9 @@ def scorecard_page(folder: Path) -> Page:
     )
 
 
-def _row(row: dict[Any, Any]) -> list[str]:
+def _row(row: Any) -> list[str]:
     measured = ["–", "–", "failed"]
-    if not row["error"]:
-        measured = [f"{row['score']:.3f}", f"{row['low']:.3f} to {row['high']:.3f}", _verdict(row)]
-    ceiling = "–" if math.isnan(row["ceiling"]) else f"{row['ceiling']:.3f}"
-    budget = [f"{row['episodes']:,}", f"{row['steps']:,}"]
-    return [row["task"], row["version"], *measured, ceiling, *budget]
-
-
-def _verdict(row: dict[Any, Any]) -> str:
-    """Where the whole interval lies."""
-    references = {1: "the scripted policy", 0: "the random policy"}
-    if row["task"].startswith("artifact"):
-        references = {1: "the barrier"}
-    for level, name in references.items():
-        if row["low"] > level:
-            return f"above {name}" + ", below the scripted one" * (level == 0)
-        if row["high"] >= level:
-            return f"cannot be told from {name}"
-    return f"below {name}"
+    if not row.error:
+        measured = [number(row.score), interval(row), verdict(row)]
+    ceiling = "–" if math.isnan(row.ceiling) else number(row.ceiling)
+    return [row.task, row.version, *measured, ceiling, f"{row.episodes:,}", f"{row.steps:,}"]

@@ -16,7 +16,7 @@ CHAINS = 10  # in a batch, which is one run
 _SHARES = (0.1, 0.5, 0.9)
 _BINS = 18
 METHOD = (
-    "Each chain starts at twice the predicted distance and runs for hundreds of autocorrelation "
+    "Each chain starts at twice the predicted distance and runs for over 100 autocorrelation "
     "times. Its first fifth is dropped. Intervals come from the spread between independent chains."
 )
 

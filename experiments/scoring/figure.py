@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from handaxe.experiments.reporting.charts import COLOURS
 from handaxe.experiments.scoring.table import number
 
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")
 _MARKERS = "osD^"
 _GUIDE = "0.35"
 
@@ -67,14 +67,14 @@ def _by_agent(axes: Axes, rows: pd.DataFrame) -> None:
         axes.axhspan(place - 0.5, place + 0.5, color="0.96", zorder=0)
     _label(axes, [textwrap.fill(agent, 28, max_lines=2) for agent in agents])
     keys = [
-        Line2D([], [], color=_COLOURS[style % 4], marker=_MARKERS[style % 4], label=task)
+        Line2D([], [], color=COLOURS[style % 4], marker=_MARKERS[style % 4], label=task)
         for style, task in enumerate(tasks)
     ]
     axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
 def _mark(axes: Axes, row: "pd.Series[float]", place: float, style: int) -> None:
-    colour = _COLOURS[style % 4]
+    colour = COLOURS[style % 4]
     if row["error"]:
         across = axes.get_yaxis_transform()
         axes.text(0.01, place, "failed", color=colour, va="center", transform=across)

@@ -1,6 +1,5 @@
 """A scorecard, and its folder: scorecard.json, and the figure scorecard.png."""
 
-import io
 import math
 import os
 from dataclasses import dataclass
@@ -84,13 +83,12 @@ def prepare_folder(folder: Path, overwrite: bool) -> None:
 def write_scorecard(
     card: Scorecard, folder: str | os.PathLike[str], *, overwrite: bool = False
 ) -> None:
+    from handaxe.experiments.reporting.charts import as_png
     from handaxe.experiments.scoring.figure import draw_scores
 
     prepare_folder(Path(folder), overwrite)
     write_atomically(Path(folder, SCORECARD), as_json(card))
-    picture = io.BytesIO()
-    draw_scores(card.scores).savefig(picture, format="png", dpi=130)
-    write_atomically(Path(folder, FIGURE), picture.getvalue())
+    write_atomically(Path(folder, FIGURE), as_png(draw_scores(card.scores)))
 
 
 def _missing(value: object) -> bool:

@@ -19,6 +19,10 @@ def number(value: float) -> str:
     return f"{value:z.{3 if abs(value) < 2 else 2 if abs(value) < 100 else 0}f}"
 
 
+def interval(row: Any) -> str:
+    return f"{number(row.low)} to {number(row.high)}"
+
+
 def verdict(row: Any) -> str:
     """What the whole interval supports."""
     artifact = row.task.startswith("artifact")
@@ -58,6 +62,5 @@ def as_table(card: Scorecard) -> Table:
         if row.error:
             table.add_row(task, "", "", budget, "failed")
         else:
-            interval = f"{number(row.low)} to {number(row.high)}"
-            table.add_row(task, number(row.score), interval, budget, verdict(row))
+            table.add_row(task, number(row.score), interval(row), budget, verdict(row))
     return table

@@ -143,11 +143,11 @@ def test_an_artifact_study_is_set_beside_theory_and_survives_damage(tmp_path):
 
 def test_a_scorecard_says_where_each_interval_lies(scorecard):
     assert [row[4] for row in rows_of(report(scorecard))[1:6]] == [
-        "above the barrier",
-        "cannot be told from the barrier",
+        "18× the barrier ±5.7%",
+        "at the barrier",
         "failed",
-        "above the random policy, below the scripted one",
-        "below the random policy",
+        "above random",
+        "below random",
     ]
 
 
