@@ -1,7 +1,7 @@
 """What studies cost: two workers against one, the driver's memory, and the paper's scale.
 
 Each part runs the real command, and counts wall time from its start to its exit, Ray's own start
-included. It needs two idle cores and about ten minutes; `--quick` only shows that it works.
+included. It needs two idle cores and about twenty minutes; `--quick` only shows that it works.
 """
 
 import argparse
@@ -12,12 +12,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 from timing import print_table
 
 from handaxe.experiments import load
 
 HANDAXE = Path(sys.executable).with_name("handaxe")
+SPEEDUP_ROUNDS = 3
 SWEEP = '[sweep]\nlearner = ["reactive", "perceptron"]\nworld.season_length = [50, 3000]\n'
 # The default world with ten times the cells and agents, full from the start.
 PAPER_SCALE = """
@@ -57,17 +59,30 @@ def speedup(scratch: Path, seconds: float, steps: int) -> None:
 
     _, trial = timed(scratch, [study(1)])
     half = max(round(seconds / load(trial, "summary")["seconds"].sum() / 2), 1)
-    one, here = timed(scratch, [study(2 * half)])
-    two, on_ray = timed(scratch, [study(2 * half)], workers=2)
-    bare, _ = timed(scratch, [study(half, seed) for seed in (1, 2)])
-    start, _ = timed(scratch, ["steps = 1\nreplicates = 2"], workers=2)
+    ways = {
+        "one worker": ([study(2 * half)], 1),
+        "two workers": ([study(2 * half)], 2),
+        "two bare processes, half each": ([study(half, seed) for seed in (1, 2)], 1),
+    }
+    # In turn, so that a machine whose speed drifts slows them all alike.
+    results = [[timed(scratch, *way) for way in ways.values()] for _ in range(SPEEDUP_ROUNDS)]
+    (_, here), (_, on_ray), _ = results[0]
     assert load(here).equals(load(on_ray))
-    rows = [("one worker", one), ("two workers", two), ("two bare processes, half each", bare)]
+    taken = np.array([[seconds for seconds, _ in turn] for turn in results]).T
+    rows = [
+        (
+            how,
+            f"{own.mean():.1f}",
+            f"{taken[0].sum() / own.sum():.2f}",
+            ", ".join(f"{ratio:.2f}" for ratio in taken[0] / own),
+        )
+        for how, own in zip(ways, taken, strict=True)
+    ]
+    start, _ = timed(scratch, ["steps = 1\nreplicates = 2"], workers=2)
     print_table(
         f"A study of {8 * half:,} runs of {steps:,} steps",
-        ["how", "seconds", "speed against one worker"],
-        [(how, f"{taken:.1f}", f"{one / taken:.2f}") for how, taken in rows]
-        + [("two workers, with next to nothing to do", f"{start:.1f}", "")],
+        ["how", "mean seconds", "speed against one worker", "in each round"],
+        [*rows, ("two workers, with next to nothing to do", f"{start:.1f}", "", "")],
     )
 
 

@@ -90,7 +90,7 @@ class Cluster:
     def _connect(self, stack: ExitStack) -> bool:
         """Returns whether the Ray is our own."""
         import ray
-        from ray._private import ray_constants, services
+        from ray._private import node, ray_constants, services
 
         if ray.is_initialized():
             return False
@@ -112,7 +112,11 @@ class Cluster:
             return started
 
         stack.callback(ray.shutdown)
-        with mock.patch.object(services, "start_ray_process", start_and_watch):
+        with (
+            mock.patch.object(services, "start_ray_process", start_and_watch),
+            # One machine needs no autoscaler, which takes over a second to start and stop.
+            mock.patch.object(node.Node, "start_monitor"),
+        ):
             ray.init(
                 address="local",
                 num_cpus=self.workers,
