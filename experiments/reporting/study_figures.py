@@ -11,6 +11,8 @@ from handaxe.experiments.reporting.charts import COLOURS, draw_band, log_axis, m
 from handaxe.experiments.reporting.study_summary import MOST_CURVES, Condition
 
 _MOST_LABELS = 40  # conditions; beyond that, an axis gives their numbers
+# A band from two or three runs can reach far past what is possible, and would flatten the curves.
+_LARGEST = {"specialization": 0.5, "mean_aptitude": 1, "mean_skill": 1}
 
 
 def draw_curves(conditions: dict[str, Condition], measures: dict[str, str], time: str) -> Figure:
@@ -25,8 +27,11 @@ def draw_curves(conditions: dict[str, Condition], measures: dict[str, str], time
             colour, line = _style(index)
             for panel, measure in zip(grid, measures, strict=True):
                 draw_band(panel, curves[measure].columns, curves[measure], colour, "", ls=line)
-    for panel, title in zip(grid, measures.values(), strict=True):
+    for panel, (measure, title) in zip(grid, measures.items(), strict=True):
         panel.set(xlabel=time, ylabel=title.replace(", ", ",\n"))
+        if measure != "payoff":  # the only one that can be negative
+            low, high = panel.get_ylim()
+            panel.set_ylim(max(low, 0), min(high, _LARGEST.get(measure, high)))
         if logarithmic:
             log_axis(panel, "x")
     _key(figure, conditions)

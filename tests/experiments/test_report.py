@@ -110,6 +110,14 @@ def test_short_seasons_are_drawn_as_means_over_whole_cycles(tmp_path):
     np.testing.assert_allclose(condition.curves[0]["mean_skill"].iloc[0], skill)
 
 
+def test_wide_bands_do_not_stretch_axes_past_what_is_possible(study):
+    first, *_ = summarise_study(study, read_manifest(study))[0]
+    first.curves = [first.curves[0] * 0.1, first.curves[0]]
+    figure = draw_curves({"two runs, far apart": first}, MEASURES["evolve"], "step")
+    assert [panel.get_ylim() for panel in figure.axes[:3]] == [(0, 0.5), (0, 1), (0, 1)]
+    assert [panel.get_ylim()[0] for panel in figure.axes[3:]] == [0, 0, 0]
+
+
 def test_a_users_text_is_drawn_as_it_is(study):
     first, *_ = summarise_study(study, read_manifest(study))[0]
     conditions, measures = {ODD: first, "_hidden": first}, MEASURES["evolve"]
