@@ -115,9 +115,8 @@ def _descend(
         change = (targets - _value(weights, axes, inputs, action)) * rate
         for bit in axes[0]:
             place, active = _place(axes, bit, action), inputs & (1 << bit) != 0
-            store(
-                weights, place, where(active, load(weights, place) + change, load(weights, place))
-            )
+            # Adding 0, where choosing the old weight would become a masked store: AVX2's is slow.
+            store(weights, place, load(weights, place) + where(active, change, 0))
 
 
 @inline
