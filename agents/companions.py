@@ -7,7 +7,7 @@ import numpy as np
 
 from handaxe.agents.compiled import runs_compiled
 from handaxe.agents.population import act_and_learn, learner_for
-from handaxe.agents.protocol import Learner, LearnerFactory, Portable
+from handaxe.agents.protocol import LearnerFactory, Portable, is_built
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 
 
@@ -20,7 +20,7 @@ class Companions:
         learner: str | LearnerFactory,
         settings: Mapping[str, Any] | None,
     ) -> None:
-        if isinstance(learner, Learner) and not isinstance(learner, type):
+        if is_built(learner):
             raise ValueError(
                 "learner must be a name or a factory, because each episode needs new brains, "
                 f"got {learner!r}"
@@ -42,11 +42,7 @@ class Companions:
         """Step `world`, with the user's `action` in slot 0."""
         if not getattr(self.learner, "gains_skill", True):
             # The world's skill_gain stays as it is, for the user's forager.
-            others, config = np.arange(1, world.slots), world.config
-            inborn = world.trait("aptitude")[others]
-            world.set_traits(
-                others, skill=config.initial_aptitude if config.neutral_aptitude else inborn
-            )
+            world.forget_skill(np.arange(1, world.slots))
         if runs_compiled(self.learner):
             self.learner.accompany(world, action)
         else:

@@ -10,7 +10,14 @@ from handaxe.agents.exploration import Exploration
 from handaxe.agents.kernels import Kernels, Policy
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.settings import QSettings
-from handaxe.envs.arrays import Arrays, checked_actions, checked_slots, copy_into, pack_bits
+from handaxe.envs.arrays import (
+    Arrays,
+    checked_actions,
+    checked_births,
+    checked_slots,
+    copy_into,
+    pack_bits,
+)
 from handaxe.envs.checks import whole
 from handaxe.envs.foraging import ACTIONS, ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses, blank_censuses
@@ -78,10 +85,7 @@ class CompiledLearner:
         )
 
     def inherit(self, children: NDArray[np.int64], parents: NDArray[np.int64]) -> None:
-        children = checked_slots("children", children, self.spec.slots)
-        parents = checked_slots("parents", parents, self.spec.slots)
-        if children.size != parents.size:
-            raise ValueError(f"{children.size} children need as many parents, got {parents.size}")
+        children, parents = checked_births(children, parents, self.spec.slots)
         self.kernels.inherit(self.brains, self._policy.stream, children, parents)
 
     def evolve(self, world: ForagingWorld, steps: int, record_every: int) -> Censuses:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.settings import QSettings
-from handaxe.envs.checks import real, whole
+from handaxe.envs.checks import real, settle, whole
 from handaxe.envs.compiling import inline
 from handaxe.envs.lanes import WIDTH, convert, in_lane, load, maximum, minimum, store, where
 from handaxe.envs.streams import Stream, lane_bits, next_bits
@@ -29,9 +29,9 @@ class MutatingSettings(QSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.keep("mutations", whole("mutations", self.mutations, 0, 10**6))
+        settle(self, mutations=whole("mutations", self.mutations, 0, 10**6))
         for name in ("mutation_size", "zero_scale", "weight_limit"):
-            self.keep(name, real(name, getattr(self, name), 0.0, 1e9))
+            settle(self, **{name: real(name, getattr(self, name), 0.0, 1e9)})
 
     @property
     def mutation(self) -> Mutation:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import generator_state, set_generator_state
 from handaxe.agents.settings import QSettings
-from handaxe.envs.arrays import Arrays, checked_actions, checked_slots, copy_into
-from handaxe.envs.checks import choice, fits_in_memory, positive, real, whole
+from handaxe.envs.arrays import Arrays, checked_actions, checked_births, checked_slots, copy_into
+from handaxe.envs.checks import choice, fits_in_memory, positive, real, settle, whole
 
 Slots = NDArray[np.int64]
 Layer = tuple[torch.Tensor, torch.Tensor]  # weights [brain, out, in] and biases [brain, out, 1]
@@ -42,16 +42,16 @@ class NetworkSettings(QSettings):
         if self.hidden is not None:
             if not isinstance(self.hidden, list | tuple):
                 raise ValueError(f"hidden must be a list of layer sizes, got {self.hidden!r}")
-            self.keep("hidden", tuple(whole("hidden", size, 1, 10**6) for size in self.hidden))
+            settle(self, hidden=tuple(whole("hidden", size, 1, 10**6) for size in self.hidden))
         for name in ("memory", "batch_size", "target_interval"):
-            self.keep(name, whole(name, getattr(self, name), 1, 10**9))
+            settle(self, **{name: whole(name, getattr(self, name), 1, 10**9)})
         if self.max_gradient_norm is not None:
-            self.keep("max_gradient_norm", positive("max_gradient_norm", self.max_gradient_norm))
-        self.keep("learning_rate", real("learning_rate", self.learning_rate, 0.0, 1e30))
-        self.keep("mutation_size", real("mutation_size", self.mutation_size, 0.0, 1e9))
+            settle(self, max_gradient_norm=positive("max_gradient_norm", self.max_gradient_norm))
+        settle(self, learning_rate=real("learning_rate", self.learning_rate, 0.0, 1e30))
+        settle(self, mutation_size=real("mutation_size", self.mutation_size, 0.0, 1e9))
         choice("activation", self.activation, ("relu", "sigmoid"))
         choice("optimizer", self.optimizer, ("adam", "sgd"))
-        self.keep("device", str(self.device))
+        settle(self, device=str(self.device))
         try:
             torch.zeros(1, device=self.device).cpu()
         except (RuntimeError, AssertionError, ImportError) as error:
@@ -118,10 +118,7 @@ class NetworkLearner:
         return self._values(self._observations(observations), np.arange(self.spec.slots))
 
     def inherit(self, children: Slots, parents: Slots) -> None:
-        children = checked_slots("children", children, self.spec.slots)
-        parents = checked_slots("parents", parents, self.spec.slots)
-        if children.size != parents.size:
-            raise ValueError(f"{children.size} children need as many parents, got {parents.size}")
+        children, parents = checked_births(children, parents, self.spec.slots)
         source = self.tensors["weights" if self.spec.lamarckian else "genome"]
         genomes = source.index_select(0, self.tensor(parents))
         genomes += self.tensor(self._noise(children.size) * self.settings.mutation_size)

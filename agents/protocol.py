@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from handaxe.envs.arrays import Arrays
-from handaxe.envs.checks import fits_in_memory, whole
+from handaxe.envs.checks import fits_in_memory, settle, whole
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,7 +26,7 @@ class LearnerSpec:
 
     def __post_init__(self) -> None:
         for name, low in [("slots", 1), ("inputs", 1), ("actions", 1), ("seed", 0)]:
-            object.__setattr__(self, name, whole(name, getattr(self, name), low))
+            settle(self, **{name: whole(name, getattr(self, name), low)})
 
     def require_memory(self, bytes_per_slot: float, learner: str) -> None:
         """Refuse brains that would take the run past the memory limit."""
@@ -87,3 +87,8 @@ class Portable(Protocol):
 
 # Called with a LearnerSpec, and the learner's settings as keywords.
 LearnerFactory = Callable[..., Learner]
+
+
+def is_built(learner: object) -> bool:
+    """A learner's class has its methods too, but is a factory."""
+    return isinstance(learner, Learner) and not isinstance(learner, type)

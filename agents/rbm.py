@@ -16,7 +16,7 @@ from handaxe.agents.exploration import Values
 from handaxe.agents.kernels import q_kernels
 from handaxe.agents.protocol import LearnerSpec
 from handaxe.agents.settings import QSettings
-from handaxe.envs.checks import real, whole
+from handaxe.envs.checks import real, settle, whole
 from handaxe.envs.compiling import inline
 from handaxe.envs.lanes import (
     WIDTH,
@@ -51,9 +51,9 @@ class RBMSettings(QSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.keep("iterations", whole("iterations", self.iterations, 1, 10_000))
+        settle(self, iterations=whole("iterations", self.iterations, 1, 10_000))
         for name in ("weight_decay", "initial_weight", "mutation_size"):
-            self.keep(name, real(name, getattr(self, name), 0.0, 1e9))
+            settle(self, **{name: real(name, getattr(self, name), 0.0, 1e9)})
 
 
 class Units(NamedTuple):

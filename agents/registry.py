@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from handaxe.agents.extras import needing_deep_extra
-from handaxe.agents.protocol import Learner, LearnerFactory, LearnerSpec
+from handaxe.agents.protocol import Learner, LearnerFactory, LearnerSpec, is_built
 from handaxe.envs.checks import choice
 
 LEARNERS = {
@@ -38,7 +38,7 @@ def make_learner(
 ) -> Learner:
     """Build a learner from its name or its factory. One that is already built is used as it is."""
     made: object = find_learner(learner) if isinstance(learner, str) else learner
-    if callable(made) and (isinstance(made, type) or not isinstance(made, Learner)):
+    if callable(made) and not is_built(made):
         made = made(spec, **(settings or {}))
     elif settings:
         raise ValueError(f"learner settings need a name or a factory, got the learner {learner!r}")

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from handaxe.envs.checks import choice, flag, real
+from handaxe.envs.checks import choice, flag, real, settle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,11 +20,11 @@ class QSettings:
     temperature: float = 1.0  # softmax picks an action in proportion to exp(Q / temperature)
 
     def __post_init__(self) -> None:
-        self.keep("learning", flag("learning", self.learning))
-        self.keep("learning_rate", real("learning_rate", self.learning_rate))
-        self.keep("discount", real("discount", self.discount, 0.0, 1.0))
-        self.keep("epsilon", real("epsilon", self.epsilon, 0.0, 1.0))
-        self.keep("temperature", real("temperature", self.temperature, 1e-30, 1e30))
+        settle(self, learning=flag("learning", self.learning))
+        settle(self, learning_rate=real("learning_rate", self.learning_rate))
+        settle(self, discount=real("discount", self.discount, 0.0, 1.0))
+        settle(self, epsilon=real("epsilon", self.epsilon, 0.0, 1.0))
+        settle(self, temperature=real("temperature", self.temperature, 1e-30, 1e30))
         choice("exploration", self.exploration, ("epsilon", "softmax"))
 
     def largest_return(self, largest_reward: Any) -> Any:
@@ -36,9 +36,6 @@ class QSettings:
             f"the weights of {type(learner).__name__} have diverged: a Q value is far beyond any "
             f"return, or not finite. Try a learning_rate below {self.learning_rate}"
         )
-
-    def keep(self, name: str, checked: object) -> None:
-        object.__setattr__(self, name, checked)
 
     @classmethod
     def from_keywords(cls, **settings: Any) -> Self:

@@ -39,6 +39,16 @@ def checked_slots(name: str, slots: ArrayLike, count: int) -> NDArray[np.int64]:
     return given.astype(np.int64).ravel()
 
 
+def checked_births(
+    children: ArrayLike, parents: ArrayLike, count: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    young = checked_slots("children", children, count)
+    old = checked_slots("parents", parents, count)
+    if young.size != old.size:
+        raise ValueError(f"{young.size} children need as many parents, got {old.size}")
+    return young, old
+
+
 def unpack_bits(codes: NDArray[Any], inputs: int) -> NDArray[np.float32]:
     """Integers as rows of 0 and 1, lowest bit first."""
     return _bit_rows(inputs).take(codes, axis=0)

@@ -63,3 +63,9 @@ def _is_number(value: object, low: float, high: float) -> bool:
 
 def _span(low: float, high: float) -> str:
     return f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+
+
+def settle(frozen: object, **values: object) -> None:
+    """Store checked values in a frozen dataclass."""
+    for name, value in values.items():
+        object.__setattr__(frozen, name, value)

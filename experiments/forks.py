@@ -139,10 +139,7 @@ class SavedWorld:
         if flag("genomes_only", genomes_only):
             living = np.flatnonzero(core.alive)
             evolution.portable().forget(living)
-            inborn = core.trait("aptitude")[living]
-            core.set_traits(
-                living, skill=config.initial_aptitude if config.neutral_aptitude else inborn
-            )
+            core.forget_skill(living)
         if seed is not None:
             core.core.stream[:] = new_stream(seed)
         return evolution

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from handaxe.agents.protocol import Learner, LearnerFactory
+from handaxe.agents.protocol import Learner, LearnerFactory, is_built
 from handaxe.envs.checks import whole
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.config import LONGEST_RUN
@@ -82,7 +82,7 @@ def learning_curves(
     learner_settings: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """Independent runs of `learning_curve` in one table, with a `replicate` column."""
-    if not isinstance(learner, type) and isinstance(learner, Learner):
+    if is_built(learner):
         raise ValueError("replicates need a learner's name or factory, got one already built")
     seeds = seed_sequence(seed).generate_state(whole("replicates", replicates, 1, 10**6), np.uint64)
     marks = list(after)

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
-from handaxe.envs.foraging.census import APTITUDE_BINS, COUNTS, MEANS, Censuses
+from handaxe.envs.foraging.census import COUNTS, MEANS, MIDDLES, Censuses
 from handaxe.envs.foraging.state import OBITUARY
 
 
@@ -33,7 +33,7 @@ def tabulate(
     histogram = pd.DataFrame(
         censuses.histogram,
         index=pd.Index(counts["step"], name="step", copy=True),
-        columns=pd.Index((np.arange(APTITUDE_BINS) + 0.5) / APTITUDE_BINS, name="aptitude"),
+        columns=pd.Index(MIDDLES, name="aptitude", copy=True),
         copy=True,
     )
     individuals = pd.DataFrame(world.individuals()).sort_values("id", ignore_index=True)

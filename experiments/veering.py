@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from scipy.special import stdtrit
 
+from handaxe.experiments.reporting.charts import margins
 from handaxe.experiments.run import Run
 
 GENERALISTS = (0.3, 0.7)  # the aptitudes that count as generalist
@@ -22,9 +22,9 @@ def summarise(groups: Mapping[str, Sequence[Run]]) -> pd.DataFrame:
             columns=["specialization", "generalists", "mean energy"],
             dtype=float,
         )
-        margins = ends.sem() * stdtrit(len(ends) - 1, 0.975)
+        margin = margins(ends)
         rows[name] = {"survived": f"{len(ends)} of {len(runs)}"} | {
-            column: f"{ends[column].mean():{form}} ± {margins[column]:{form}}" if len(ends) else "-"
+            column: f"{ends[column].mean():{form}} ± {margin[column]:{form}}" if len(ends) else "-"
             for column, form in zip(ends.columns, (".3f", ".1%", ".1f"), strict=True)
         }
     return pd.DataFrame.from_dict(rows, orient="index")

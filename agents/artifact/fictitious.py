@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from handaxe.agents.artifact.ball import ball_trial
 from handaxe.agents.artifact.chains import Chains, Schedule, chain_kernel, scratch, single_position
-from handaxe.envs.artifact.config import ArtifactConfig, Floats, length, settle
+from handaxe.envs.artifact.config import ArtifactConfig, Floats, length
 from handaxe.envs.artifact.draws import exponential
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import QUADRATIC, Terms, failed, payoff, payoff_ceiling, try_out
-from handaxe.envs.checks import real
+from handaxe.envs.checks import real, settle
 from handaxe.envs.compiling import inline, kernel
 from handaxe.envs.streams import Stream
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from handaxe.agents.artifact.chains import Chains, Schedule, chain_kernel, scratch
 from handaxe.agents.artifact.trial_and_error import gaussian_trial
-from handaxe.envs.artifact.config import ArtifactConfig, Floats, length, settle
+from handaxe.envs.artifact.config import ArtifactConfig, Floats, length
 from handaxe.envs.artifact.draws import uniform
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Terms, acceptance, accepts, adopt, failed, payoff
-from handaxe.envs.checks import choice, real, whole
+from handaxe.envs.checks import choice, real, settle, whole
 from handaxe.envs.compiling import inline
 from handaxe.envs.streams import Stream, below, next_bits
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from handaxe.agents.artifact.chains import Chains, Schedule, chain_kernel, scratch, single_position
-from handaxe.envs.artifact.config import ArtifactConfig, Floats, length, settle
+from handaxe.envs.artifact.config import ArtifactConfig, Floats, length
 from handaxe.envs.artifact.draws import gamma, normal
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Terms, try_out
-from handaxe.envs.checks import real
+from handaxe.envs.checks import real, settle
 from handaxe.envs.compiling import inline, kernel
 from handaxe.envs.streams import Stream
 

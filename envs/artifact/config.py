@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.checks import choice, flag, real, whole
+from handaxe.envs.checks import choice, flag, real, settle, whole
 
 Floats = NDArray[np.float64]
 PayoffFunction = Callable[[Floats], float]
@@ -96,12 +96,6 @@ class ArtifactConfig:
         if self.shape is not None:
             raise ValueError(f"shape applies only to the landscapes {', '.join(LANDSCAPES[1:])}")
         return None
-
-
-def settle(frozen: object, **values: object) -> None:
-    """Store checked values in a frozen dataclass."""
-    for name, value in values.items():
-        object.__setattr__(frozen, name, value)
 
 
 def length(name: str, value: object) -> float:

@@ -14,6 +14,7 @@ MEANS = ("mean_aptitude", "mean_skill", "specialization", "mean_energy", "mean_a
 RUNNING_TOTALS = ("agent_steps", "births", "deaths", "culled", "eaten_0", "eaten_1")
 COUNTS = ("step", "population", "season", *RUNNING_TOTALS)
 APTITUDE_BINS = 50  # of equal width on [0, 1]
+MIDDLES = (np.arange(APTITUDE_BINS) + 0.5) / APTITUDE_BINS  # of those bins
 
 
 class Censuses(NamedTuple):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from handaxe.envs.checks import choice, fits_in_memory, flag, real, whole
+from handaxe.envs.checks import choice, fits_in_memory, flag, real, settle, whole
 
 LOWEST_SKILL, HIGHEST_SKILL = 0.05, 0.95  # aptitude and skill are clipped to these
 LONGEST_RUN = 10**9  # steps; ages and diets are 32-bit counts
@@ -58,7 +58,7 @@ class ForagingConfig:
             ("max_age", 1, 10**18),
             ("min_population", 0, 10**9),
         ]:
-            self._keep(name, whole(name, getattr(self, name), low, high))
+            settle(self, **{name: whole(name, getattr(self, name), low, high)})
         for name, least, most in [
             ("seasonal_share", 0.0, 1.0),
             ("food_energy", 0.0, 1e9),
@@ -67,7 +67,7 @@ class ForagingConfig:
             ("skill_gain", 0.0, 1.0),
             ("success_exponent", 0.0, 1e3),
         ]:
-            self._keep(name, real(name, getattr(self, name), least, most))
+            settle(self, **{name: real(name, getattr(self, name), least, most)})
         for name in (
             "immortal",
             "see_agents",
@@ -77,17 +77,14 @@ class ForagingConfig:
             "lamarckian",
             "neutral_aptitude",
         ):
-            self._keep(name, flag(name, getattr(self, name)))
+            settle(self, **{name: flag(name, getattr(self, name))})
         if self.max_energy is not None:
-            self._keep("max_energy", real("max_energy", self.max_energy, 1.0))
+            settle(self, max_energy=real("max_energy", self.max_energy, 1.0))
         if self.fixed_season is not None:
-            self._keep("fixed_season", whole("fixed_season", self.fixed_season, 0, 1))
+            settle(self, fixed_season=whole("fixed_season", self.fixed_season, 0, 1))
         choice("skill_needed_to", self.skill_needed_to, ("eat", "see", "both"))
         choice("crowding", self.crowding, ("none", "hinders", "helps"))
         self._check_together()
-
-    def _keep(self, name: str, value: object) -> None:
-        object.__setattr__(self, name, value)
 
     def _check_together(self) -> None:
         for name, limit, reason in [

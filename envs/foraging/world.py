@@ -163,6 +163,12 @@ class ForagingWorld:
             getattr(self.core.agents, name)[chosen] = values
         self._look_again()
 
+    def forget_skill(self, slots: ArrayLike) -> None:
+        """Put the skill of some of the living back to what it was at birth."""
+        config = self.config
+        inborn = self.trait("aptitude")[checked_slots("slots", slots, self.slots)]
+        self.set_traits(slots, skill=config.initial_aptitude if config.neutral_aptitude else inborn)
+
     def emigrate(self, slots: ArrayLike) -> Arrays:
         """Take individuals out of this world, and return them as `immigrate` wants them."""
         chosen, agents = self._living(slots), self.core.agents

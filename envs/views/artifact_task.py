@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from handaxe.envs.artifact.config import MAX_LENGTH, ArtifactConfig, Floats, settle
+from handaxe.envs.artifact.config import MAX_LENGTH, ArtifactConfig, Floats
 from handaxe.envs.artifact.draws import normal, uniform
 from handaxe.envs.artifact.rules import acceptance, squared_distance
-from handaxe.envs.checks import choice, real
+from handaxe.envs.checks import choice, real, settle
 from handaxe.envs.compiling import inline
 from handaxe.envs.streams import Stream
 from handaxe.envs.views.inputs import check_option_names

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from handaxe.envs.foraging.census import MIDDLES
 from handaxe.experiments.reporting.charts import COLOURS, panels
 from handaxe.experiments.reproduction.claims import Estimate, above, below, judge, mean_of
 from handaxe.experiments.reproduction.foragers import (
-    MIDDLES,
     STATED,
     agents_by_step,
     draw_shares,

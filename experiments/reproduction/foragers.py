@@ -7,12 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from handaxe.envs.foraging.census import APTITUDE_BINS
+from handaxe.envs.foraging.census import MIDDLES
 from handaxe.experiments.reporting.charts import COLOURS, draw_band
 from handaxe.experiments.reporting.runs import StoredRun
 
 STATED = "Its figures were not at hand, so this tests its stated claims."
-MIDDLES = (np.arange(APTITUDE_BINS) + 0.5) / APTITUDE_BINS  # of the bins of aptitude
 GROUP_COLOURS = {"reactive": COLOURS[1], "perceptron": COLOURS[0]}
 
 

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,7 +24,7 @@ from handaxe.experiments.reproduction.records import (
 )
 from handaxe.experiments.studies import Cluster, Study, run_study
 from handaxe.experiments.studies.files import DamagedFile, write_atomically
-from handaxe.experiments.studies.sources import environment
+from handaxe.experiments.studies.sources import environment, timestamp
 
 _MOST_WORKERS = 16  # by default; each holds its own copy of the libraries
 _NO_DEEP = "DRL (the learner 'deep') was left out, as it needs torch: pip install 'handaxe[deep]'."
@@ -163,7 +162,7 @@ def _blank(
         seed=seed,
         studies={name: study.runs for name, study in studies.items()},
         notes=notes,
-        provenance={"created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", **environment()},
+        provenance={"created": timestamp(), **environment()},
     )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from handaxe.envs.foraging.census import MIDDLES
 from handaxe.experiments.reporting.charts import draw_band, panels
 from handaxe.experiments.reproduction.claims import (
     Criterion,
@@ -15,7 +16,6 @@ from handaxe.experiments.reproduction.claims import (
 )
 from handaxe.experiments.reproduction.foragers import (
     GROUP_COLOURS,
-    MIDDLES,
     STATED,
     agents_by_step,
     draw_shares,

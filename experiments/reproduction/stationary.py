@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from handaxe.experiments.reporting.charts import COLOURS, panels
 from handaxe.experiments.reproduction.chains import (
@@ -35,6 +36,15 @@ def _draw_law(panel: Axes, settled: Settled, colour: Any, label: str | None = No
     densities = map(mean_of, np.transpose(settled.densities))
     draw_points(panel, dict(zip(middles, densities, strict=True)), colour)
     panel.set(xlabel="distance to the optimum, z", ylabel="density")
+
+
+def _panel_for_each(settled: dict[str, Settled]) -> Figure:
+    figure, grid = panels(len(settled), columns=2, height=2.8)
+    for panel, (label, own) in zip(grid, settled.items(), strict=True):
+        _draw_law(panel, own, COLOURS[0])
+        panel.set_title(label)
+    overlay_key(figure)
+    return figure
 
 
 _DIMENSIONS, _SENSITIVITIES = (1, 2, 4, 16, 32, 64, 128), (1, 10)
@@ -89,11 +99,7 @@ _FIG_6 = {
 
 def _fig_6(data: Data) -> Findings:
     settled = settle(data, "trial_and_error", _FIG_6)
-    figure, grid = panels(4, columns=2, height=2.8)
-    for panel, (label, own) in zip(grid, settled.items(), strict=True):
-        _draw_law(panel, own, COLOURS[0])
-        panel.set_title(label)
-    overlay_key(figure)
+    figure = _panel_for_each(settled)
     fits = judge(
         "Eq. 4 fits very well, even at large λ.",
         _OVER_PAPER,
@@ -149,11 +155,7 @@ _FIG_9 = {
 
 def _fig_9(data: Data) -> Findings:
     settled = settle(data, "fictitious", _FIG_9)
-    figure, grid = panels(4, columns=2, height=2.8)
-    for panel, (label, own) in zip(grid, settled.items(), strict=True):
-        _draw_law(panel, own, COLOURS[0])
-        panel.set_title(label)
-    overlay_key(figure)
+    figure = _panel_for_each(settled)
     ratios = list(over_diffusion(settled).items())
     small, large = dict(ratios[::2]), dict(ratios[1::2])
     claims = [

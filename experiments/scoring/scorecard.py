@@ -5,7 +5,6 @@ import secrets
 import warnings
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ from handaxe.experiments.scoring.storage import (
     write_scorecard,
 )
 from handaxe.experiments.scoring.tasks import Task, find_tasks
-from handaxe.experiments.studies.sources import environment
+from handaxe.experiments.studies.sources import environment, timestamp
 
 MIN_EPISODES, MAX_EPISODES = 2, 100_000
 
@@ -94,7 +93,7 @@ class Scoring:
             },
             failures=list(self._failures),
             provenance={
-                "created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+                "created": timestamp(),
                 **environment(),
                 "code": dict(self.contestant.code),
             },

@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from handaxe.experiments.studies.files import DamagedFile, sha256, unseal
 from handaxe.experiments.studies.manifest import Manifest
 
@@ -41,3 +44,6 @@ class Folder:
         if sha256(content) != receipt["files"][kind]:
             raise DamagedFile(f"{path} is damaged: its checksum does not match")
         return content
+
+    def table(self, kind: str, receipt: dict[str, Any]) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(self.content(kind, receipt))).read(use_threads=False)

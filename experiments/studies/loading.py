@@ -1,7 +1,6 @@
 """Read a study folder, finished or not, also while it is being written."""
 
 import warnings
-from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from handaxe.envs.checks import choice
 from handaxe.experiments.studies.files import DamagedFile
 from handaxe.experiments.studies.folder import TABLES, Folder
-from handaxe.experiments.studies.manifest import Manifest, run_name
+from handaxe.experiments.studies.manifest import Manifest, planned_runs
 
 if TYPE_CHECKING:
     from handaxe.experiments.forks import SavedWorld
@@ -46,7 +44,7 @@ def load(folder: str | PathLike[str], table: str = "history") -> pd.DataFrame:
     places: list[tuple[int, int]] = []
     parts, damaged = [], []
     failed = 0
-    for condition, replicate, run, seed in _runs(manifest):
+    for condition, replicate, run, seed in planned_runs(manifest):
         try:
             if not (receipt := stored.receipt(run, seed)):
                 failed += stored.file("failures", run).exists()
@@ -56,8 +54,7 @@ def load(folder: str | PathLike[str], table: str = "history") -> pd.DataFrame:
             else:
                 # A run without islands is its own island 0.
                 kind = table if table in receipt["files"] else "history"
-                content = pa.BufferReader(stored.content(kind, receipt))
-                parts.append(pq.ParquetFile(content).read(use_threads=False))
+                parts.append(stored.table(kind, receipt))
         except DamagedFile as error:
             damaged.append(str(error))
             continue
@@ -88,16 +85,10 @@ def load_world(folder: str | PathLike[str], run: str) -> "SavedWorld":
 
     manifest, stored = read_manifest(folder), Folder(Path(folder))
     _check_table(manifest, "worlds")
-    seed = next((seed for *_, name, seed in _runs(manifest) if name == run), None)
+    seed = next((seed for *_, name, seed in planned_runs(manifest) if name == run), None)
     if seed is None or not (receipt := stored.receipt(run, seed)):
         raise ValueError(f"{folder} has no finished run {run!r}")
     return SavedWorld.from_bytes(stored.content("worlds", receipt), stored.file("worlds", run))
-
-
-def _runs(manifest: Manifest) -> Iterator[tuple[int, int, str, int]]:
-    for number, condition in enumerate(manifest["conditions"]):
-        for replicate, seed in enumerate(condition["seeds"]):
-            yield number, replicate, run_name(condition["id"], replicate), seed
 
 
 def _check_table(manifest: Manifest, table: str) -> None:

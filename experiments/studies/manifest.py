@@ -1,10 +1,10 @@
 """The record of what a study folder holds, and the rule for what may be added to it."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from handaxe.experiments.studies.sources import environment
+from handaxe.experiments.studies.sources import environment, timestamp
 
 if TYPE_CHECKING:
     from handaxe.experiments.studies.spec import Study
@@ -24,7 +24,7 @@ def manifest_for(study: "Study", earlier: Manifest | None = None) -> Manifest:
         for name, condition in study.conditions.items()
     ]
     return {
-        "created": earlier["created"] if earlier else f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "created": earlier["created"] if earlier else timestamp(),
         "environments": environments + [here] * (here not in environments),
         "experiment": study.experiment,
         "seed": study.seed,
@@ -37,6 +37,13 @@ def manifest_for(study: "Study", earlier: Manifest | None = None) -> Manifest:
 
 def run_name(condition: str, replicate: int) -> str:
     return f"{condition}-{replicate}"
+
+
+def planned_runs(manifest: Manifest) -> Iterator[tuple[int, int, str, int]]:
+    """Each run's condition, replicate, name and seed."""
+    for number, condition in enumerate(manifest["conditions"]):
+        for replicate, seed in enumerate(condition["seeds"]):
+            yield number, replicate, run_name(condition["id"], replicate), seed
 
 
 def check_extends(old: Manifest, new: Manifest, folder: Path) -> None:

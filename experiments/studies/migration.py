@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.checks import choice, real, whole
+from handaxe.envs.checks import choice, real, settle, whole
 from handaxe.envs.foraging.config import LONGEST_RUN
 
 MAX_ISLANDS = 1024
@@ -20,13 +20,13 @@ class Islands:
     topology: Literal["ring", "line", "complete"] = "ring"
 
     def __post_init__(self) -> None:
-        for name, value in [
-            ("count", whole("count", self.count, 1, MAX_ISLANDS)),
-            ("migration_rate", real("migration_rate", self.migration_rate, 0, 1)),
-            ("interval", whole("interval", self.interval, 1, LONGEST_RUN)),
-            ("topology", choice("topology", self.topology, ("ring", "line", "complete"))),
-        ]:
-            object.__setattr__(self, name, value)
+        settle(
+            self,
+            count=whole("count", self.count, 1, MAX_ISLANDS),
+            migration_rate=real("migration_rate", self.migration_rate, 0, 1),
+            interval=whole("interval", self.interval, 1, LONGEST_RUN),
+            topology=choice("topology", self.topology, ("ring", "line", "complete")),
+        )
 
     def routes(self) -> NDArray[np.float64]:
         """[from, to] Where a leaver heads. One who heads off the end of a line stays."""
