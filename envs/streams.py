@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import Lanes, convert, lane_numbers
 from handaxe.envs.core.checks import whole
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import Lanes, convert, lane_numbers
 
 __all__ = ["below", "new_stream", "next_bits", "unit"]
 

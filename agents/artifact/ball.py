@@ -10,7 +10,7 @@ import math
 
 from handaxe.envs.artifact.config import Floats
 from handaxe.envs.artifact.payoffs import squared_distance
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.core.draws import beta, exponential, gamma, normal, uniform
 from handaxe.envs.streams import Stream
 

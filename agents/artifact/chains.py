@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from handaxe.envs.artifact.config import MAX_DIMENSIONS, ArtifactConfig, Floats, coordinates
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Parameters, drift, failed, payoff, squared_distance
-from handaxe.envs.core.compiling import inline, kernel
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.streams import Stream
 
 DISTANCE, PAYOFF = range(2)  # places in Chains.late_sums

@@ -19,7 +19,7 @@ from handaxe.envs.artifact.config import ArtifactConfig, Floats, Length
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.payoffs import QUADRATIC, shortfall
 from handaxe.envs.artifact.rules import Parameters, failed, try_out
-from handaxe.envs.core.compiling import inline, kernel
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.draws import exponential
 from handaxe.envs.core.settings import Between, settings
 from handaxe.envs.streams import Stream

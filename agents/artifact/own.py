@@ -25,8 +25,8 @@ from handaxe.envs.artifact.callbacks import Callback, call
 from handaxe.envs.artifact.config import ArtifactConfig, Floats
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Parameters, try_out
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.core.checks import flag, real
-from handaxe.envs.core.compiling import inline
 from handaxe.envs.core.identity import digest
 from handaxe.envs.core.settings import checked
 from handaxe.envs.foraging.hooks.translating import Translation

@@ -27,7 +27,7 @@ from handaxe.envs.artifact.transmission import (
     judge_model,
     try_copying,
 )
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.core.draws import uniform
 from handaxe.envs.core.settings import settings
 from handaxe.envs.streams import Stream, below, next_bits

@@ -14,7 +14,7 @@ from handaxe.agents.artifact.chains import (
 from handaxe.envs.artifact.config import Floats, Length, Share
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Parameters, gaussian_trial, try_out
-from handaxe.envs.core.compiling import inline, kernel
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.settings import settings
 from handaxe.envs.streams import Stream
 

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from handaxe.agents.engine.networks import ADAM_EPSILON, BETA_1, BETA_2, Architecture
 from handaxe.agents.engine.vectors import folded, sqrt
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import (
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import (
     WIDTH,
     Lanes,
     aligned_zeros,

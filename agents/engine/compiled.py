@@ -11,8 +11,8 @@ from handaxe.agents.engine.loop import Blocks, Genes, breeding, linked
 from handaxe.agents.engine.rates import Rates
 from handaxe.agents.engine.states import Ranges, checked_arrays, writable
 from handaxe.agents.protocol import LearnerSpec, is_built_in
+from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.core.arrays import Arrays, checked_births, checked_slots
-from handaxe.envs.core.pinning import Pinned
 from handaxe.envs.foraging import ACTIONS, ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
 from handaxe.envs.foraging.traits import Trait

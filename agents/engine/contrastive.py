@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import Lanes, convert, load, maximum, spread, store, where
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import Lanes, convert, load, maximum, spread, store, where
 
 Table = NDArray[np.float32]  # with the lane as its last axis
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.rates import in_lanes
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import (
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import (
     WIDTH,
     Lanes,
     as_bits,

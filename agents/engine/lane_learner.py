@@ -27,10 +27,10 @@ from handaxe.agents.engine.rates import in_lanes, shared_rates
 from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.engine.states import checked_arrays
 from handaxe.agents.protocol import Experience, LearnerSpec
+from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, as_bits, load, padded, store, where
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits
 from handaxe.envs.core.checks import whole
-from handaxe.envs.core.compiling import inline, kernel
-from handaxe.envs.core.lanes import WIDTH, aligned_zeros, as_bits, load, padded, store, where
 from handaxe.envs.foraging.state import ACTIONS, Agents
 from handaxe.envs.streams import new_stream, next_bits
 

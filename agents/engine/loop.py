@@ -13,8 +13,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.core.compiling import address_of, call_at, inline, kernel
-from handaxe.envs.core.lanes import WIDTH, prefetch
+from handaxe.envs.compiler.kernels import address_of, call_at, inline, kernel
+from handaxe.envs.compiler.lanes import WIDTH, prefetch
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
 from handaxe.envs.foraging.state import EXTENT, NEWBORN, OBITUARIES, POPULATION, World
 from handaxe.envs.foraging.stepping import step_once

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.settings import QSettings, Size
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import (
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import (
     WIDTH,
     convert,
     in_lane,

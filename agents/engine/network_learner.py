@@ -24,9 +24,9 @@ from handaxe.agents.engine.rates import in_slot, shared_rates
 from handaxe.agents.engine.replay import Memories, Sample, erase, remember
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import generator_state
+from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, prefetch, store
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.core.compiling import inline, kernel
-from handaxe.envs.core.lanes import WIDTH, aligned_zeros, prefetch, store
 from handaxe.envs.foraging.state import Agents
 
 Rows = NDArray[np.float32]

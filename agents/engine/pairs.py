@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.loop import Blocks, Genes
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import WIDTH, load, store
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import WIDTH, load, store
 from handaxe.envs.foraging.state import Agents
 
 

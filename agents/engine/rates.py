@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import WIDTH, Lanes, convert, load
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import WIDTH, Lanes, convert, load
 
 Rate = NDArray[np.float64]  # [slot] if it is heritable, or else one group of lanes for everyone
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from handaxe.agents.engine.backprop import Row
 from handaxe.agents.engine.pcg import draw_below
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.streams import Stream
 
 

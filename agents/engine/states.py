@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.lanes import aligned_zeros
 from handaxe.envs.core.arrays import Arrays, copy_into
 from handaxe.envs.core.checks import span
-from handaxe.envs.core.lanes import aligned_zeros
 
 Ranges = Mapping[str, tuple[float, float]]
 

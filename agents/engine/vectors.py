@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from handaxe.envs.core.lanes import WIDTH
+from handaxe.envs.compiler.lanes import WIDTH
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -22,7 +22,7 @@ from handaxe.agents.engine.rates import in_slot
 from handaxe.agents.engine.replay import draw_sample
 from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.protocol import LearnerSpec
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 
 
 @inline

@@ -14,14 +14,14 @@ from handaxe.agents.engine.settings import Chance, HeritableSettings
 from handaxe.agents.foraging.policies import as_function
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import draw_actions, generator_state, greedy, set_generator_state
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import WIDTH, as_bits, load, lowest_bit
 from handaxe.envs.core.arrays import (
     Arrays,
     checked_actions,
     pack_bits,
     unpack_bits,
 )
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import WIDTH, as_bits, load, lowest_bit
 from handaxe.envs.core.settings import settings
 from handaxe.envs.foraging.state import EAT, Agents
 

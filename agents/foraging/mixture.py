@@ -17,8 +17,8 @@ from handaxe.agents.foraging.members import MixtureSettings, naming
 from handaxe.agents.foraging.mixed_state import MixedState
 from handaxe.agents.protocol import Experience, LearnerSpec, Portable, traits_of
 from handaxe.agents.registry import make_learner
+from handaxe.envs.compiler.lanes import aligned_zeros, padded
 from handaxe.envs.core.arrays import checked_actions, checked_births
-from handaxe.envs.core.lanes import aligned_zeros, padded
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.traits import Trait
 

@@ -11,9 +11,8 @@ from handaxe.agents.engine.lane_learner import LaneLearner, q_kernels, room_for_
 from handaxe.agents.engine.loop import Genes
 from handaxe.agents.engine.mutation import MutatingSettings, Mutation, copy_row, mutate
 from handaxe.agents.protocol import LearnerSpec
-from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import (
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import (
     WIDTH,
     Lanes,
     aligned_zeros,
@@ -26,6 +25,7 @@ from handaxe.envs.core.lanes import (
     store,
     where,
 )
+from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.streams import Stream
 
 Weights = NDArray[np.float32]  # those of one group of lanes

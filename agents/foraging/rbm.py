@@ -17,9 +17,8 @@ from handaxe.agents.engine.loop import Genes
 from handaxe.agents.engine.settings import QSettings, Size
 from handaxe.agents.engine.vectors import sqrt
 from handaxe.agents.protocol import LearnerSpec
-from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import (
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import (
     WIDTH,
     Lanes,
     aligned_zeros,
@@ -32,6 +31,7 @@ from handaxe.envs.core.lanes import (
     store,
     where,
 )
+from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.settings import Between, settings
 from handaxe.envs.streams import Stream, below, bits_at, next_bits, unit
 

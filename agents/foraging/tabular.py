@@ -11,8 +11,8 @@ from handaxe.agents.engine.loop import Genes
 from handaxe.agents.engine.mutation import MutatingSettings, Mutation, copy_row, mutate
 from handaxe.agents.engine.settings import Size
 from handaxe.agents.protocol import LearnerSpec
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import WIDTH, Lanes, as_bits, in_lane, padded
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import WIDTH, Lanes, as_bits, in_lane, padded
 from handaxe.envs.core.settings import Between, settings
 from handaxe.envs.streams import Stream
 

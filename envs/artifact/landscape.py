@@ -18,7 +18,7 @@ from handaxe.envs.artifact.config import (
     coordinates,
 )
 from handaxe.envs.artifact.payoffs import FAILED, OWN, POINT, RESULT, Parameters, payoff
-from handaxe.envs.core.compiling import kernel
+from handaxe.envs.compiler.kernels import kernel
 
 
 class Landscape:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import Floats, loaded
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.core.checks import fits_in_memory
-from handaxe.envs.core.compiling import inline
 from handaxe.envs.core.draws import uniform
 from handaxe.envs.streams import Stream, below, next_bits
 

@@ -8,8 +8,8 @@ import math
 
 from handaxe.envs.artifact.callbacks import call
 from handaxe.envs.artifact.config import Floats
-from handaxe.envs.core.compiling import inline, kernel
-from handaxe.envs.core.pinning import Pinned
+from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.pinning import Pinned
 
 QUADRATIC, COUPLED, WEIGHTED, NORM, SQUARED_NORM, OWN = range(6)  # in the order of LANDSCAPES
 FAILED, RESULT, POINT = range(3)  # places in Parameters.mailbox

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from handaxe.envs.artifact.config import Floats
 from handaxe.envs.artifact.payoffs import Parameters, failed, payoff, payoff_gain, squared_distance
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.core.draws import gamma, normal, uniform
 from handaxe.envs.streams import Stream
 

@@ -10,10 +10,10 @@ from handaxe.envs.artifact.config import Floats, Length, Share, Spread
 from handaxe.envs.artifact.network import NETWORKS, Indices, Links, links_of, look_around
 from handaxe.envs.artifact.payoffs import Parameters, failed, payoff, payoff_gain
 from handaxe.envs.artifact.rules import Comparison, acceptance, adopt, compare, gaussian_trial
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.core.checks import choice
-from handaxe.envs.core.compiling import inline
 from handaxe.envs.core.draws import uniform
-from handaxe.envs.core.pinning import Pinned
 from handaxe.envs.core.settings import Between, settings
 from handaxe.envs.streams import Stream
 

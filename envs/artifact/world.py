@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from handaxe.envs.artifact.config import ArtifactConfig, Floats, coordinates
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Parameters, drift, payoff, try_out
+from handaxe.envs.compiler.kernels import kernel
 from handaxe.envs.core.arrays import Arrays, copy_into
-from handaxe.envs.core.compiling import kernel
 from handaxe.envs.streams import Seed, Stream, seed_sequence
 
 

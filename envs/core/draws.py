@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.streams import Stream, next_bits, unit
 
 _LAYERS = 256

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import (
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import (
     Lanes,
     as_bits,
     convert,

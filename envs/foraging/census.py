@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import (
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import (
     WIDTH,
     Lanes,
     as_bits,

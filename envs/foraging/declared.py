@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from handaxe.envs.compiler.lanes import aligned_zeros
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.core.lanes import aligned_zeros
 from handaxe.envs.foraging import state
 from handaxe.envs.foraging.census import COUNTS, MEANS
 from handaxe.envs.foraging.config import ForagingConfig

@@ -1,6 +1,6 @@
 """Seasons, and the sources that they bring."""
 
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.foraging.life_cycle import REFILL, SEASON_ENDS, call, hooked
 from handaxe.envs.foraging.sight import FOOD_HERE, show_food
 from handaxe.envs.foraging.state import SEASON, SEASON_AGE, World

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.foraging.life_cycle import AT_BIRTH, call_with, hooked
 from handaxe.envs.foraging.skill import clipped
 from handaxe.envs.foraging.state import ACQUIRED, HERITABLE, MATES_ID, NEXT_ID, World

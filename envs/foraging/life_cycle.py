@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from handaxe.envs.core.compiling import call_at, inline
+from handaxe.envs.compiler.kernels import call_at, inline
 from handaxe.envs.foraging.state import World
 
 # In the order of events. The names are those of a part's methods, but for BEFORE_BIRTHS.

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.lanes import WIDTH, padded
 from handaxe.envs.core.arrays import Arrays, within
-from handaxe.envs.core.lanes import WIDTH, padded
 from handaxe.envs.foraging import state, stepping
 from handaxe.envs.foraging.config import HIGHEST_SKILL, LONGEST_RUN, LOWEST_SKILL, ForagingConfig
 from handaxe.envs.foraging.declared import Declared

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import Lanes, convert, log, maximum, minimum, power, where
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import Lanes, convert, log, maximum, minimum, power, where
 from handaxe.envs.foraging.config import HIGHEST_SKILL, LOWEST_SKILL
 from handaxe.envs.foraging.state import Rules
 

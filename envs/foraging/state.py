@@ -7,9 +7,9 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import WIDTH, aligned_zeros, alone, count_bits, lowest_bit
-from handaxe.envs.core.pinning import Pinned
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, alone, count_bits, lowest_bit
+from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.streams import Stream
 

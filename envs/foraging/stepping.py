@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.core.compiling import inline, kernel
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.foraging.acting import act
 from handaxe.envs.foraging.census import Censuses, take_census
 from handaxe.envs.foraging.food import age_season, refill

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from handaxe.envs.core.compiling import inline
-from handaxe.envs.core.lanes import (
+from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import (
     WIDTH,
     as_bits,
     convert,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from handaxe.envs.compiler.lanes import WIDTH, padded
 from handaxe.envs.core.arrays import (
     Arrays,
     check_fit,
@@ -16,7 +17,6 @@ from handaxe.envs.core.arrays import (
     within,
 )
 from handaxe.envs.core.checks import choice, whole
-from handaxe.envs.core.lanes import WIDTH, padded
 from handaxe.envs.foraging import saved_state, state, stepping
 from handaxe.envs.foraging.census import COUNTS, NO_CENSUS, Censuses, blank_censuses
 from handaxe.envs.foraging.config import ForagingConfig

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.kernels import kernel
 from handaxe.envs.core.checks import whole
-from handaxe.envs.core.compiling import kernel
 from handaxe.envs.foraging.census import MIDDLES
 from handaxe.envs.foraging.state import APTITUDE_BINS
 

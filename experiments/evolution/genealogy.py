@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from handaxe.envs.core.compiling import kernel
+from handaxe.envs.compiler.kernels import kernel
 
 if TYPE_CHECKING:
     import tskit

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from worlds import FALSE_ALARM, assert_uniform
 
-from handaxe.envs.core import lanes
+from handaxe.envs.compiler import lanes
 from handaxe.envs.streams import below, bits_at, lane_bits, new_stream, next_bits, two_units, unit
 
 pytestmark = pytest.mark.kernels
@@ -71,18 +71,19 @@ def test_streams_are_splitmix64_and_uniform():
 def call_kernel(tmp_path):
     """Run a user's kernel, whose building block is in a second file, in a new process."""
     (tmp_path / "caller.py").write_text(
-        "from handaxe.envs.core.compiling import kernel\n"
+        "from handaxe.envs.compiler.kernels import kernel\n"
         "from callee import number\n"
         "@kernel\ndef call(): return number()\n"
     )
 
     def run(number, **variables):
         (tmp_path / "callee.py").write_text(
-            "from handaxe.envs.core.compiling import inline\n"
+            "from handaxe.envs.compiler.kernels import inline\n"
             f"@inline\ndef number(): return {number}\n"
         )
         script = "from caller import call; print(call(), len(call.stats.cache_hits))"
-        environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": ""} | variables
+        environment = os.environ | dict.fromkeys(["PYTHONPATH", "NUMBA_CACHE_DIR"], str(tmp_path))
+        environment |= variables
         printed = subprocess.check_output([sys.executable, "-B", "-c", script], env=environment)
         result, loaded = map(int, printed.split())
         return result, "loaded" if loaded else "compiled"
@@ -101,5 +102,4 @@ def test_a_kernel_runs_where_no_cache_can_be_written(call_kernel, tmp_path):
     # A file in a folder's place stops even root.
     (tmp_path / "blocked").touch()
     places = {"NUMBA_CACHE_DIR": str(tmp_path / "blocked" / "cache")}
-    places["NUMBA_CACHE_LOCATOR_CLASSES"] = "UserProvidedCacheLocator"
     assert call_kernel(3, **places) == (3, "compiled")

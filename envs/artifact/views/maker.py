@@ -28,9 +28,9 @@ from handaxe.envs.artifact.views.task import (
     show_trial,
     split_options,
 )
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
-from handaxe.envs.core.compiling import inline, kernel
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.inputs import many_choices, numbers, one_choice

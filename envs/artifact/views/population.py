@@ -39,8 +39,8 @@ from handaxe.envs.artifact.views.task import (
     take_settings,
 )
 from handaxe.envs.artifact.world import new_streams
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.checks import fits_in_memory, whole
-from handaxe.envs.core.compiling import inline, kernel
 from handaxe.envs.core.draws import uniform
 from handaxe.envs.interfaces.aec import AECView
 from handaxe.envs.interfaces.configurable import Keywords

@@ -25,8 +25,8 @@ from handaxe.envs.artifact.views.task import (
     show_place,
     show_trial,
 )
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.checks import fits_in_memory
-from handaxe.envs.core.compiling import inline, kernel
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.vector import VectorView

@@ -17,7 +17,7 @@ from handaxe.envs.artifact.rules import (
     perceived_gain,
     squared_distance,
 )
-from handaxe.envs.core.compiling import inline
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.core.draws import normal
 from handaxe.envs.core.settings import settings
 from handaxe.envs.streams import Stream

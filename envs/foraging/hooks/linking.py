@@ -9,10 +9,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.kernels import address_of, cached
+from handaxe.envs.compiler.lanes import aligned_zeros
 from handaxe.envs.core.arrays import within
-from handaxe.envs.core.compiling import address_of, cached
 from handaxe.envs.core.identity import names_in
-from handaxe.envs.core.lanes import aligned_zeros
 from handaxe.envs.foraging import state
 from handaxe.envs.foraging.declared import MATE, Declared
 from handaxe.envs.foraging.hooks.loops import Proxies, list_by_cell, list_living, loop_for

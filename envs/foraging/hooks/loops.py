@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from handaxe.envs.core.compiling import inline, kernel
-from handaxe.envs.core.lanes import as_bits, load, lowest_bit
+from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.lanes import as_bits, load, lowest_bit
 from handaxe.envs.foraging.hooks.proxies import Proxy, proxy, slot_of
 from handaxe.envs.foraging.state import EXTENT, NEWBORN, World, groups
 

@@ -27,8 +27,8 @@ from numba.extending import (
     register_model,
 )
 
+from handaxe.envs.compiler.pinning import TableModel, array_at, word
 from handaxe.envs.core.checks import hint
-from handaxe.envs.core.pinning import TableModel, array_at, word
 
 ADDRESS, LOW, HIGH, SHAPE = range(4)  # places in a field's entry; the strides follow the shape
 

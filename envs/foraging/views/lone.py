@@ -11,10 +11,10 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.pinning import row_of
 from handaxe.envs.core.arrays import Arrays, unpack_bits
 from handaxe.envs.core.checks import fits_in_memory
-from handaxe.envs.core.compiling import inline, kernel
-from handaxe.envs.core.pinning import row_of
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.sight import FOOD_HERE
 from handaxe.envs.foraging.state import ACTIONS, SEASON, STEP, World, empty_world

@@ -12,9 +12,9 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
-from handaxe.envs.core.compiling import inline, kernel
 from handaxe.envs.core.settings import Between, settings
 from handaxe.envs.foraging.state import ACTIONS, EAT
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import platformdirs
 from llvmlite import binding
 from numba.core import caching, cgutils, codegen, compiler, serialize
 from numba.extending import intrinsic, register_jitable
@@ -41,6 +42,13 @@ def cached(compiled: Any, *also: object) -> Any:
     """Keep a numba function's machine code on disk, until it or anything in `also` changes."""
     compiled._cache = _Cache(compiled.py_func, also)
     return compiled
+
+
+def cache_folder() -> Path:
+    """Where machine code is kept. It is safe to delete."""
+    if numba.config.CACHE_DIR:
+        return Path(numba.config.CACHE_DIR, "handaxe")
+    return platformdirs.user_cache_path("handaxe")
 
 
 def address_of(compiled: Any, *kinds: Any) -> int:
@@ -134,23 +142,16 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
             return None
         if content[:32] != hashlib.sha256(content[32:]).digest():
             return None
-        return self._storage.rebuild(context, pickle.loads(content[32:]))
+        return compiler.CompileResult._rebuild(context, *pickle.loads(content[32:]))
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # it holds addresses of this process
             return
         with suppress(OSError):  # the next start compiles again
             path = self._path(signature, result.target_context)
-            content = serialize.dumps(self._storage.reduce(result))
+            content = serialize.dumps(result._reduce())
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(hashlib.sha256(content).digest() + content)
-
-    @cached_property
-    def _storage(self) -> Any:
-        """Knows the first writable one of NUMBA_CACHE_DIR, `__pycache__` and the user's cache."""
-        for function in (self._function, kernel):  # one typed at the prompt has no folder
-            with suppress(RuntimeError):
-                return caching.CompileResultCacheImpl(function)
-        raise OSError("there is no writable folder for compiled code")
 
     @cached_property
     def _digest(self) -> str:
@@ -169,7 +170,7 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
         processor = context.codegen().magic_tuple()
         facts = self._digest, list(map(_layout, signature)), processor, numba.__version__
         name = f"{self._function.__name__}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}"
-        return Path(self._storage.locator.get_cache_path(), f"{name}.nbc")
+        return cache_folder() / f"{name}.nbc"
 
 
 def _layout(kind: Any) -> object:
