@@ -50,7 +50,8 @@ class ForagingWorld:
 
     Ids count up from `first_id`. With `obituaries`, the world keeps a line on everyone who dies,
     until `take_obituaries` collects them. `traits` are those that a learner wants the world to
-    keep, beside those of the parts. A copy or a pickle has the same future as the original.
+    keep, beside those of the parts. With `compiled=False` the parts' hooks run as plain Python.
+    A copy or a pickle has the same future as the original.
     """
 
     core: state.World  # what the kernels work on; writing to it bypasses every check
@@ -63,11 +64,12 @@ class ForagingWorld:
         first_id: int = 0,
         obituaries: bool = False,
         traits: Mapping[str, Trait] | None = None,
+        compiled: bool = True,
     ) -> None:
         config = ForagingConfig() if config is None else config
         if not isinstance(config, ForagingConfig):
             raise ValueError(f"config must be a ForagingConfig, got {config!r}")
-        self._build(config, dict(traits or {}), obituaries)
+        self._build(config, dict(traits or {}), obituaries, compiled)
         self.reseed(seed)
         self.core.tally[state.NEXT_ID] = whole("first_id", first_id, 0, 2**52)
         with self.stepping():
@@ -263,7 +265,7 @@ class ForagingWorld:
     def reconfigure(self, config: ForagingConfig) -> None:
         """Go on under other rules, in the same season. What shapes the arrays cannot change."""
         self.config.check_change(config)
-        self._fit(self.core, Declared(config, self._of_learner))
+        self._fit(self.core, Declared(config, self._learner_traits))
         if config.immortal:
             self.core.agents.died[:] = False
         if config.fixed_season is not None:
@@ -289,7 +291,7 @@ class ForagingWorld:
 
     def __getstate__(self) -> tuple[Any, ...]:
         self._calls.shelve_obituaries()
-        recipe = self.config, self._of_learner, self.core.obituaries.size > 0
+        recipe = self.config, self._learner_traits, self.core.obituaries.size > 0, self.compiled
         return recipe, self._arrays(), self.core.scratch[-3:], self._obituaries, self.on_census
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
@@ -301,13 +303,14 @@ class ForagingWorld:
             own[:] = slots
         self._obituaries[:], self.on_census = obituaries, on_census
 
-    def _build(self, config: ForagingConfig, traits: dict[str, Trait], obituaries: bool) -> None:
+    def _build(
+        self, config: ForagingConfig, traits: dict[str, Trait], obituaries: bool, compiled: bool
+    ) -> None:
         declared = Declared(config, traits)
-        self.slots, self._of_learner, self._states = (
-            config.max_population,
-            traits,
-            declared.fresh_states(),
-        )
+        self.slots = config.max_population
+        self.compiled = compiled
+        self._learner_traits = traits
+        self._states = declared.fresh_states()
         self._obituaries: list[NDArray[np.float64]] = []
         core = state.empty_world(config, padded(self.slots) + WIDTH)
         if obituaries:
