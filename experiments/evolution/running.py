@@ -53,6 +53,7 @@ class Evolution:
         average_measures: bool = False,
         schedule: GivenSchedule = None,
         genealogy: bool = False,
+        compiled: bool = True,
         first_id: int = 0,
     ) -> None:
         config = ForagingConfig() if config is None else config
@@ -76,6 +77,7 @@ class Evolution:
             self._learner_seed,
             self._setup.learner_settings,
             first_id=first_id,
+            compiled=flag("compiled", compiled),
             obituaries=flag("diets", diets) or genealogy,
         )
         self._enter(self._setup)

@@ -27,6 +27,7 @@ def evolve(
     average_measures: bool = False,
     schedule: GivenSchedule = None,
     genealogy: bool = False,
+    compiled: bool = True,
     progress: Callable[[int], object] | None = None,
 ) -> Run:
     """Run the foraging world for `steps` steps, or until everyone is dead.
@@ -45,6 +46,8 @@ def evolve(
         average_measures: Also take the measures at a sample of other steps, for `run.late`.
         schedule: Settings that change before given steps, such as `{2000: {"max_age": 500}}`.
         genealogy: Keep the ancestry of the living, for `run.tree_sequence()`.
+        compiled: False runs your own parts as plain Python, for `print`, `breakpoint()` and
+            tracebacks. The run is the same, up to rounding, and far slower.
         progress: Called now and then with the number of steps since its last call. Without one,
             a long run shows a bar in a terminal or a notebook.
     """
@@ -60,6 +63,7 @@ def evolve(
         average_measures=average_measures,
         schedule=schedule,
         genealogy=genealogy,
+        compiled=compiled,
     )
     evolution.advance(steps, progress)
     return evolution.result()
