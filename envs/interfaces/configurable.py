@@ -30,7 +30,9 @@ class Keywords:
             for name, parameter in inspect.signature(build).parameters.items()
             if parameter.default is not parameter.empty
         }
-        self.group_of = {own.name: group for group, kind in groups.items() for own in fields(kind)}
+        self.group_of = {
+            field.name: group for group, kind in groups.items() for field in fields(kind)
+        }
         self.names = (*self.defaults, *self.group_of)
 
 
@@ -117,7 +119,7 @@ class Configurable:
 def check_assignable(view: Configurable, name: str) -> None:
     """For `set_attr`, where a slip of the pen would make an attribute that nothing reads."""
     kind = type(view)
-    names = [own for own in dir(kind) if getattr(getattr(kind, own), "fset", None)]
+    names = [member for member in dir(kind) if getattr(getattr(kind, member), "fset", None)]
     if name not in names:
         raise Unassignable(f"{kind.__name__} has no setting {name!r}{hint(name, names)}")
 

@@ -153,7 +153,7 @@ class VectorView(BatchView, VectorEnv[Observations, Any, NDArray[Any]]):
             for index, generator in enumerate([*map(checked_generator, values)]):
                 self._seed(index, fresh_seed(generator))
             self._np_random, self._np_random_seed = values[0], -1
-        elif all(own is values[0] or np.array_equal(own, values[0]) for own in values):
+        elif all(value is values[0] or np.array_equal(value, values[0]) for value in values):
             setattr(self, name, values[0])
         else:
             raise Unassignable(
@@ -181,7 +181,7 @@ class VectorView(BatchView, VectorEnv[Observations, Any, NDArray[Any]]):
             return list(range(first, first + self.num_envs))
         if len(seed) != self.num_envs:
             raise ValueError(f"seed must be one number or {self.num_envs}, got {len(seed)}")
-        return [None if own is None else whole("seed", own) for own in seed]
+        return [None if given is None else whole("seed", given) for given in seed]
 
     def _begin(self, chosen: Mask) -> None:
         self._renew()

@@ -12,11 +12,11 @@ from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Parameters, payoff, try_out
 from handaxe.envs.artifact.views.scene import ArtifactScene
 from handaxe.envs.artifact.views.task import (
+    DISPLACEMENT,
     DISTANCE,
     GAIN,
     PAYOFF,
     POSITION,
-    START,
     TIERS,
     TRIAL,
     ArtifactTask,
@@ -27,12 +27,14 @@ from handaxe.envs.artifact.views.task import (
     show_place,
     show_trial,
     split_options,
+    with_secret_luck,
 )
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
+from handaxe.envs.interfaces.display import Scene
 from handaxe.envs.interfaces.inputs import many_choices, numbers, one_choice
 from handaxe.envs.interfaces.vector import VectorView
 from handaxe.envs.streams import Stream, seed_sequence
@@ -92,9 +94,9 @@ class Artifacts:
     def infos(self) -> Arrays:
         return {"distance": self._values[DISTANCE].copy(), "payoff": self._values[PAYOFF].copy()}
 
-    def scene(self, index: int) -> ArtifactScene:
+    def scene(self, index: int) -> Scene:
         points = self._points[:, index].copy()
-        return ArtifactScene(points[POSITION][None], points[START])
+        return ArtifactScene(points[POSITION][None], points[POSITION] - points[DISPLACEMENT])
 
     def _advance(self, active: Mask) -> int:
         """Act on `_actions`, unless one is bad. Then return its index."""
@@ -225,7 +227,8 @@ def _step(
             stream, trial = streams[index, _CHOICES], points[TRIAL, index]
             comparison = try_out(stream, parameters, positions, payoffs, index, trial)
             values[GAIN, index] = comparison.gain if comparison.adopted else 0.0
-            show_trial(tier, parameters.sensitivity, comparison, points, index, seen)
+            shown = with_secret_luck(stream, parameters.sensitivity, comparison)
+            show_trial(tier, parameters.sensitivity, shown, points, index, seen)
             if parameters.optimum_drift > 0:
                 move_optimum(stream, parameters, points, values, index, index + 1)
     for index in range(active.size):

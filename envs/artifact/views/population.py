@@ -9,23 +9,31 @@ from numpy.typing import NDArray
 from handaxe.envs.artifact.config import ArtifactConfig, Floats
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.network import Indices
-from handaxe.envs.artifact.rules import Comparison, Parameters, adopt, payoff, tried_trait, try_out
+from handaxe.envs.artifact.rules import (
+    Comparison,
+    Parameters,
+    adopt,
+    gaussian_trial,
+    payoff,
+    tried_trait,
+    try_out,
+)
 from handaxe.envs.artifact.transmission import (
     Copying,
     Culture,
     choose_model,
     find_models,
-    try_copying,
+    judge_model,
 )
 from handaxe.envs.artifact.views.scene import ArtifactScene
 from handaxe.envs.artifact.views.task import (
     CHANGE,
+    DISPLACEMENT,
     DISTANCE,
     GAIN,
     LARGEST,
     PAYOFF,
     POSITION,
-    START,
     TIERS,
     TRIAL,
     ArtifactTask,
@@ -152,7 +160,8 @@ class ArtifactPopulationEnv(ParallelView):
         return np.array(self._points[POSITION], np.float32)
 
     def _scene(self) -> ArtifactScene:
-        return ArtifactScene(self._points[POSITION].copy(), self._points[START, 0].copy())
+        positions = self._points[POSITION].copy()
+        return ArtifactScene(positions, positions[0] - self._points[DISPLACEMENT, 0])
 
 
 class ArtifactPopulationAECEnv(AECView):
@@ -179,9 +188,33 @@ def _begin(
 
 
 @inline
-def _note_change(points: Floats, index: int, tried: Floats) -> None:
-    for trait in range(tried.size):
-        points[CHANGE, index, trait] = tried[trait] - points[POSITION, index, trait]
+def _note_way_to(points: Floats, index: int, model: int) -> None:
+    displacements = points[DISPLACEMENT]
+    for trait in range(points.shape[2]):
+        points[CHANGE, index, trait] = displacements[model, trait] - displacements[index, trait]
+
+
+@inline
+def _make_copy(
+    stream: Stream,
+    parameters: Parameters,
+    error: float,
+    points: Floats,
+    payoffs: Floats,
+    index: int,
+    model: int,
+) -> None:
+    """Adopt the model's artifact. The copy's errors count toward the displacement too."""
+    positions, copy = points[POSITION], points[TRIAL, index]
+    if error == 0:
+        adopt(positions, payoffs, index, positions[model], payoffs[model])
+        return
+    copy[:] = 0.0
+    gaussian_trial(stream, parameters.dimensions, error, 0.0, copy, copy)
+    for trait in range(copy.size):
+        points[DISPLACEMENT, index, trait] += copy[trait]
+        copy[trait] += positions[model, trait]
+    adopt(positions, payoffs, index, copy, payoff(parameters, copy))
 
 
 @inline
@@ -199,12 +232,13 @@ def _copy(
     if model == _UNDECIDED:
         count = find_models(stream, copying, payoffs.size, index)
         if count == 0:
-            _note_change(points, index, positions[index])
+            _note_way_to(points, index, index)
             return _NOBODY, Comparison(False, 0.0, 1.0, 0.5)
         choice = choose_model(stream, parameters, positions, payoffs, copying.models, count)
-    _note_change(points, index, positions[choice[0]])
-    trial = points[TRIAL, index]
-    made = try_copying(stream, parameters, copying, positions, payoffs, index, choice, trial)
+    _note_way_to(points, index, choice[0])
+    made = judge_model(stream, parameters, copying, positions, payoffs, index, choice)
+    if made.adopted:
+        _make_copy(stream, parameters, copying.error, points, payoffs, index, choice[0])
     # One who copies at random still sees a noisy difference, which decides nothing.
     luck = made.luck if copying.by_payoff else uniform(stream)
     return choice[0], Comparison(made.adopted, made.gain, made.weight, luck)
@@ -230,9 +264,9 @@ def _take_turns(
         stream, trial, before = streams[index], points[TRIAL, index], payoffs[index]
         if actions[index] == INNOVATE:
             for trait in range(trial.size):
-                held = positions[index, trait]
-                trial[trait] = tried_trait(step_size, insight, held, trial[trait])
-            _note_change(points, index, trial)
+                held, noise = positions[index, trait], trial[trait]
+                points[CHANGE, index, trait] = step_size * noise - insight * held
+                trial[trait] = tried_trait(step_size, insight, held, noise)
             comparison = try_out(stream, parameters, positions, payoffs, index, trial)
             model = _NOBODY
         else:

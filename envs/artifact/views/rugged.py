@@ -6,15 +6,18 @@ trait. It is scaled so that its highest peak pays 0, and its mean is `-HEIGHT`.
 
 import cmath
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from handaxe.envs.artifact.config import Floats
 from handaxe.envs.artifact.rules import adopt, compare
 from handaxe.envs.artifact.views.maker import Artifacts, first_bad
 from handaxe.envs.artifact.views.task import (
+    DISPLACEMENT,
     GAIN,
     PAYOFF,
     POSITION,
@@ -24,11 +27,13 @@ from handaxe.envs.artifact.views.task import (
     propose,
     show_place,
     show_trial,
+    with_secret_luck,
 )
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
+from handaxe.envs.interfaces.drawing import BLUE, BOARD, INK, MARGIN, PANEL, TOP, VERMILION, Sheet
 from handaxe.envs.interfaces.vector import VectorView
 from handaxe.envs.streams import Stream
 
@@ -64,6 +69,13 @@ class RuggedArtifacts(Artifacts):
             self._streams[index, 1] = generator.bit_generator.random_raw()
         _begin(self._weights, chosen, *self._state[1:])
 
+    def scene(self, index: int) -> "RuggedScene":
+        position, displacement = self._points[[POSITION, DISPLACEMENT], index]
+        weights = self._weights[index, CRESTS[:, 0], _MOST + CRESTS[:, 1]]
+        places = np.array([position - displacement, position])
+        start, artifact = (places + PERIOD / 2) % PERIOD - PERIOD / 2
+        return RuggedScene(weights, start, artifact, self._values[PAYOFF, index])
+
     def _advance(self, active: Mask) -> int:
         arguments = self.config.sensitivity, self.max_step, self._actions, active
         return _step(self._weights, *arguments, *self._state)
@@ -77,6 +89,43 @@ class RuggedEnv(SingleView):
 
 class RuggedVectorEnv(VectorView):
     keywords = RuggedEnv.keywords
+
+
+@dataclass(frozen=True)
+class RuggedScene:
+    """One period of the landscape, with the highest peak in its middle."""
+
+    weights: Weights
+    start: Floats
+    artifact: Floats
+    payoff: float
+
+    def text(self) -> str:
+        across, up = self.artifact
+        return f"payoff {self.payoff:.3g}    at ({across:+.2f}, {up:+.2f}) from the highest peak"
+
+    def picture(self) -> NDArray[np.uint8]:
+        sheet = Sheet(self.text())
+        payoffs = np.fft.fftshift(heights_on_grid(self.weights, BOARD)) - HEIGHT
+        greys = np.clip(250 + 9 * np.ceil(payoffs.T[::-1]), 90, 250)
+        sheet.image.paste(Image.fromarray(greys.astype(np.uint8)), (MARGIN, TOP))
+        marks = [
+            ("cross", INK, "highest peak", np.zeros(2)),
+            ("up", VERMILION, "start", self.start),
+            ("circle", BLUE, "artifact", self.artifact),
+        ]
+        for line, (shape, colour, label, place) in enumerate(marks):
+            x, y = BOARD * (0.5 + place * [1, -1] / PERIOD)
+            sheet.mark(shape, MARGIN + x, TOP + y, 8, colour)
+            sheet.legend(line, shape, colour, label)
+        notes = (
+            "trait 0 across, trait 1 up",
+            f"each repeats every {PERIOD:g}",
+            "a shade lighter pays 1 more",
+        )
+        for line, note in enumerate(notes):
+            sheet.write(PANEL, TOP + 100 + 24 * line, note)
+        return np.array(sheet.image)
 
 
 def draw_weights(generator: np.random.Generator) -> Weights:
@@ -147,6 +196,7 @@ def _step(
             values[GAIN, index] = comparison.gain if comparison.adopted else 0.0
             if comparison.adopted:
                 adopt(points[POSITION], values[PAYOFF], index, points[TRIAL, index], value)
-            show_trial(STANDARD, sensitivity, comparison, points, index, seen)
+            shown = with_secret_luck(streams[index, 0], sensitivity, comparison)
+            show_trial(STANDARD, sensitivity, shown, points, index, seen)
             show_place(STANDARD, points, values, index, seen)
     return bad

@@ -12,6 +12,7 @@ from handaxe.envs.artifact.config import ArtifactConfig, Floats, Spread
 from handaxe.envs.artifact.rules import (
     Comparison,
     Parameters,
+    acceptance,
     drift,
     payoff,
     perceived_gain,
@@ -20,7 +21,7 @@ from handaxe.envs.artifact.rules import (
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.core.draws import normal
 from handaxe.envs.core.settings import settings
-from handaxe.envs.streams import Stream
+from handaxe.envs.streams import Stream, bits_at, unit
 
 Seen = NDArray[np.float32]  # [individual, input]
 
@@ -29,8 +30,11 @@ HARD, STANDARD, EASY = range(len(TIERS))
 LARGEST = float(np.finfo(np.float32).max)
 _SMALLEST = float(np.finfo(np.float32).tiny)
 
-# The rows of `points[row, individual, trait]`, all but CHANGE being offsets from the optimum.
-POSITION, START, CHANGE, TRIAL = range(4)
+_FAR_AHEAD = np.uint64(10**18)  # a place in a random stream that no episode reaches
+
+# The rows of `points[row, individual, trait]`. POSITION and TRIAL are offsets from the optimum.
+# What is shown is never a difference of those, whose rounding would tell how large they are.
+POSITION, DISPLACEMENT, CHANGE, TRIAL = range(4)
 # The rows of `values[row, individual]`.
 PAYOFF, GAIN, DISTANCE = range(3)
 
@@ -64,7 +68,8 @@ class ArtifactTask:
 
 def take_settings(kind: Any, options: dict[str, Any]) -> Any:
     """Make settings of this kind from the options that they have, and remove those."""
-    return kind(**{own.name: options.pop(own.name) for own in fields(kind) if own.name in options})
+    names = [field.name for field in fields(kind) if field.name in options]
+    return kind(**{name: options.pop(name) for name in names})
 
 
 def split_options(options: dict[str, Any]) -> tuple[ArtifactConfig, ArtifactTask]:
@@ -99,25 +104,40 @@ def propose(max_step: float, action: Floats, points: Floats, index: int) -> None
 def move_optimum(
     stream: Stream, parameters: Parameters, points: Floats, values: Floats, first: int, stop: int
 ) -> None:
-    """Let the optimum of these individuals drift. Their starts move too, or they would tell."""
+    """Let the optimum of these individuals drift."""
     step = points[TRIAL, first]
     step[:] = 0.0
     drift(stream, parameters, step)
     for index in range(first, stop):
         for trait in range(step.size):
             points[POSITION, index, trait] += step[trait]
-            points[START, index, trait] += step[trait]
         values[PAYOFF, index] = payoff(parameters, points[POSITION, index])
+
+
+@inline
+def with_secret_luck(stream: Stream, sensitivity: float, comparison: Comparison) -> Comparison:
+    """The same outcome, with other luck that would have led to it.
+
+    The perceived gain shows its luck to many digits. From those of one draw a short search finds
+    the stream's state, and so every later error. A sum of two draws cannot be undone in that way.
+    """
+    share = comparison.luck + unit(bits_at(stream[0], _FAR_AHEAD))
+    share -= share >= 1
+    chance = acceptance(sensitivity, comparison.gain, comparison.weight)
+    luck = share * chance if comparison.adopted else chance + share * (1 - chance)
+    return Comparison(comparison.adopted, comparison.gain, comparison.weight, luck)
 
 
 @inline
 def show_trial(
     tier: int, sensitivity: float, comparison: Comparison, points: Floats, index: int, seen: Seen
 ) -> None:
-    """Write into `seen[index]` what an individual tried, and how that went."""
+    """Write into `seen[index]` what an individual tried and how that went, and add up its moves."""
     dimensions = points.shape[2]
     for trait in range(dimensions):
-        seen[index, dimensions + trait] = points[CHANGE, index, trait]
+        change = points[CHANGE, index, trait]
+        seen[index, dimensions + trait] = change
+        points[DISPLACEMENT, index, trait] += change * comparison.adopted
     seen[index, 2 * dimensions] = comparison.adopted
     if tier != HARD:
         gain = perceived_gain(sensitivity, comparison)
@@ -131,7 +151,7 @@ def show_place(tier: int, points: Floats, values: Floats, index: int, seen: Seen
     dimensions = points.shape[2]
     values[DISTANCE, index] = math.sqrt(squared_distance(points[POSITION, index]))
     for trait in range(dimensions):
-        seen[index, trait] = points[POSITION, index, trait] - points[START, index, trait]
+        seen[index, trait] = points[DISPLACEMENT, index, trait]
     if tier == EASY:
         for trait in range(dimensions):
             seen[index, 2 * dimensions + 2 + trait] = points[POSITION, index, trait]
@@ -140,8 +160,7 @@ def show_place(tier: int, points: Floats, values: Floats, index: int, seen: Seen
 @inline
 def begin_at(tier: int, points: Floats, values: Floats, index: int, seen: Seen) -> None:
     """Begin an episode at an individual's POSITION, whose PAYOFF has been filled in."""
-    for trait in range(points.shape[2]):
-        points[START, index, trait] = points[POSITION, index, trait]
+    points[DISPLACEMENT, index, :] = 0.0
     values[GAIN, index] = 0.0
     seen[index, :] = 0.0
     show_place(tier, points, values, index, seen)

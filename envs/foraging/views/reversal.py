@@ -139,10 +139,10 @@ def _step(
 ) -> None:
     for world in range(active.size):
         if active[world]:
-            stream, own = streams[world], seen[world]
-            good = (unit(next_bits(stream)) < reliability) == (own[1] == seasons[world])
-            own[GAINED], own[LOST] = eats[world] & good, eats[world] & (not good)
-            rewards[world] = FOOD_ENERGY * (own[GAINED] - own[LOST])
+            stream, bits = streams[world], seen[world]
+            good = (unit(next_bits(stream)) < reliability) == (bits[1] == seasons[world])
+            bits[GAINED], bits[LOST] = eats[world] & good, eats[world] & (not good)
+            rewards[world] = FOOD_ENERGY * (bits[GAINED] - bits[LOST])
             if unit(next_bits(stream)) < swap:
                 seasons[world] = 1 - seasons[world]
-            _meet_food(stream, own)
+            _meet_food(stream, bits)
