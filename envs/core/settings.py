@@ -72,7 +72,11 @@ def settings(kind: Class) -> Class:
 
 def checked(kind: type, name: str, value: Any) -> Any:
     """The value of one setting of a class, in plain Python types."""
-    annotation = _annotations(kind)[name]
+    return checked_as(name, _annotations(kind)[name], value)
+
+
+def checked_as(name: str, annotation: Any, value: Any) -> Any:
+    """A value that this annotation allows, in plain Python types."""
     plain = _plain(annotation, value)
     from pydantic import ValidationError  # here, so that a start with no settings does without
 

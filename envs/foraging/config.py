@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from handaxe.envs.core.checks import choice, fits_in_memory
 from handaxe.envs.core.settings import Between, settings
-from handaxe.envs.foraging.part import NO_PARTS, PartSettings
+from handaxe.envs.foraging.part_table import NO_PARTS, PartSettings
 
 LOWEST_SKILL, HIGHEST_SKILL = 0.05, 0.95  # aptitude and skill are clipped to these
 LONGEST_RUN = 10**9  # steps; ages and diets are 32-bit counts
@@ -126,7 +126,7 @@ class ForagingConfig:
     @property
     def sexual(self) -> bool:
         """Whether a part gives children a second parent."""
-        return any(hasattr(part, "choose_mate") for part in self.parts.made.values())
+        return bool(self.parts.have("choose_mate"))
 
     @property
     def inputs(self) -> int:

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from handaxe.envs.core.checks import real, whole
+from handaxe.envs.core.declaring import Declaration
 
 LARGEST = 1e18  # no trait or state goes beyond plus or minus this, so sums and squares are finite
 MOST_COLUMNS = 100_000
 
 
 @dataclasses.dataclass(frozen=True)
-class Trait:
+class Trait(Declaration):
     """A number that each individual has, or `size` of them.
 
     With a `mutation`, even one of 0, it is heritable: a child gets its parent's value plus
@@ -61,7 +62,7 @@ class Cue(Trait):
 
 
 @dataclasses.dataclass(frozen=True)
-class State:
+class State(Declaration):
     """A number that a part keeps about the world, or an array of them of this `shape`.
 
     A name stands for one of the part's settings, or for a field of the config, such as "size".

@@ -9,6 +9,7 @@ from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.protocol import Portable
 from handaxe.agents.registry import LEARNERS, find_learner, learner_name
 from handaxe.envs.core.checks import fits_in_memory, flag, whole
+from handaxe.envs.core.declaring import REQUIRED, settings_of
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.census import BYTES_PER_CENSUS
 from handaxe.envs.foraging.config import LONGEST_RUN
@@ -102,7 +103,9 @@ def checked_condition(given: Settings, keep: list[str], trials: dict[str, Trial]
     defaults = DEFAULTS | trial.defaults
     for name in world.parts:
         settings[f"world.parts.{name}"] = {}  # which tells of a part that keeps all its defaults
-        defaults |= _plain_defaults(find_part(name), f"world.parts.{name}.")
+        for key, (_, default) in settings_of(find_part(name)).items():
+            if default is not REQUIRED:
+                defaults[f"world.parts.{name}.{key}"] = plain(key, default)
     idle = _idle_islands(islands, steps)
     if not trial.gains_skill and world.skill_gain:
         idle["world.skill_gain"] = f"learner {settings['learner']!r} gains no skill"

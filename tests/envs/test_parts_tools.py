@@ -1,7 +1,5 @@
 """The `tools` part, in which foragers improve and copy artifacts."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 from artifact_laws import follows, has_chance, has_mean
@@ -9,6 +7,7 @@ from scipy import special, stats
 
 from handaxe import theory
 from handaxe.envs import ForagingConfig, ForagingWorld
+from handaxe.envs.core.declaring import settings_of
 from handaxe.envs.foraging.parts import find_part
 
 EAT = 4
@@ -115,5 +114,5 @@ def test_each_setting_changes_the_run():
         return [eat(world, 20)[name].tolist() for name in ("tool_distance", "energy")]
 
     others = {"dimensions": 3, "copying": "random", "inherited": False}
-    for field in dataclasses.fields(find_part("tools")):
-        assert run(**{field.name: others.get(field.name, 0.25)}) != run(), field.name
+    for name in settings_of(find_part("tools")):
+        assert run(**{name: others.get(name, 0.25)}) != run(), name

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from handaxe.envs.compiler.kernels import address_of, cached
 from handaxe.envs.compiler.lanes import aligned_zeros
 from handaxe.envs.core.arrays import within
+from handaxe.envs.core.declaring import members, settings_of
 from handaxe.envs.core.identity import names_in
 from handaxe.envs.foraging import state
 from handaxe.envs.foraging.declared import MATE, Declared
@@ -20,7 +21,7 @@ from handaxe.envs.foraging.hooks.methods import WORLD_METHODS
 from handaxe.envs.foraging.hooks.proxies import Field, IndividualProxy, PartProxy, Proxy, WorldProxy
 from handaxe.envs.foraging.hooks.translating import Translation
 from handaxe.envs.foraging.life_cycle import BEFORE_BIRTHS, POINTS
-from handaxe.envs.foraging.part import HOOKS, PartError, members
+from handaxe.envs.foraging.part import HOOKS, PartError
 from handaxe.envs.foraging.saved_state import ranges
 from handaxe.envs.foraging.traits import LARGEST
 
@@ -189,7 +190,7 @@ class _Table:
             if isinstance(value, str):
                 found[key] = value
             elif value is None:  # the code for other values must compile all the same
-                written = str(owner.__dataclass_fields__[key].type)  # type: ignore[attr-defined]
+                written = str(settings_of(owner)[key].annotation)
                 dtype = "float64" if "float" in written else "int64"
                 found[key] = Field(0, dtype, written.count("tuple"), missing=True)
             elif (array := np.array(value)).dtype.kind in "bif":

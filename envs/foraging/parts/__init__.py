@@ -3,7 +3,8 @@
 from typing import Any
 
 from handaxe.envs.core.settings import Between
-from handaxe.envs.foraging.part import Part, PartError, find_part
+from handaxe.envs.foraging.part import Part, PartError
+from handaxe.envs.foraging.part_table import find_part
 from handaxe.envs.foraging.traits import Cue, State, Trait
 
 # For annotating hooks. What these objects have depends on the parts, so no checker can know.

@@ -17,7 +17,7 @@ class Plasticity(Part):
         me.energy -= self.cost * me.plasticity  # energy stops at 0
 
     def skill_gain(self, me: Individual, world: World, gain: float) -> float:
-        return float(me.plasticity)
+        return float(me.plasticity) if world.skill_gain else 0.0  # skill_gain=0 is the control
 
     def check(self, config: ForagingConfig) -> None:
         if config.skill_gain not in (0, ForagingConfig.skill_gain):
