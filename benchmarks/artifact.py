@@ -11,6 +11,7 @@ from scipy.special import expit
 from timing import ROUNDS, print_table, rates
 
 from handaxe.envs import ForagingConfig
+from handaxe.envs.artifact.network import links_of
 from handaxe.experiments import evolve, improve
 
 CHAINS, STEP_SIZE = 1024, 0.1
@@ -110,7 +111,7 @@ def network_memory():
         )
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        kept = sum(array.nbytes for array in run.plan.learner.links)
+        kept = sum(array.nbytes for array in links_of(run.plan.learner.weights))
         yield f"{population:,}", f"{kept / population:.0f}", f"{peak / population:,.0f}"
 
 

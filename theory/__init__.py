@@ -1,11 +1,15 @@
-"""Predictions: formulas and solvers that share no code with the simulations that they judge."""
+"""Predictions: formulas and solvers that share no dynamics with the simulations that they judge."""
 
 from handaxe.theory.artifact.ceilings import least_squared_distance
 from handaxe.theory.artifact.choice import acceptance, fixation_probability
-from handaxe.theory.artifact.fitting import SensitivityFit, fit_sensitivity
 from handaxe.theory.artifact.forecast import Forecast
 from handaxe.theory.artifact.landscapes import mean_change, stationary_loss
-from handaxe.theory.artifact.laws import NoStationaryLaw, stationary_distance
+from handaxe.theory.artifact.laws import (
+    NoStationaryLaw,
+    SensitivityFit,
+    fit_sensitivity,
+    stationary_distance,
+)
 from handaxe.theory.artifact.learners import fictitious, social, trial_and_error
 from handaxe.theory.artifact.process import Process
 from handaxe.theory.artifact.solver import RadialSolver, Transient

@@ -79,7 +79,7 @@ def _outer_index(stream: Stream, half: float, reach: float, pull: float) -> floa
         multiple += term
         lower -= 1
     last_share = 1 / multiple
-    # A reservoir of one: the pick stands until the running total passes a random bar.
+    # Weighted reservoir sampling: the pick changes when the running total passes a random bar.
     weight, total, bar, pick = 1.0, 1.0, 0.0, index
     while weight > _NEGLIGIBLE * total:
         if total > bar:
@@ -96,7 +96,7 @@ def _outer_index(stream: Stream, half: float, reach: float, pull: float) -> floa
 
 @inline
 def _truncated_poisson(stream: Stream, mean: float, most: float) -> float:
-    """Draw J in the same way, from the top down."""
+    """Draw J by reservoir sampling too, from the largest value down."""
     if mean < _NEGLIGIBLE:
         return 0.0
     index = min(most, (mean + 10 * math.sqrt(mean) + 25) // 1)

@@ -45,7 +45,9 @@ class Chain(NamedTuple):
     trial: Floats  # [trait] scratch space
 
 
-class Schedule(NamedTuple):
+class Timetable(NamedTuple):
+    """The trials at which a run pauses, records, and samples its late means."""
+
     stop: int  # pause after this trial
     record_every: int
     last: int  # the run's final trial, which is recorded too
@@ -53,7 +55,7 @@ class Schedule(NamedTuple):
     late_every: int
 
 
-class Learner:
+class ArtifactProcess:
     """What `improve` asks of a process. Its settings are the fields of a subclass."""
 
     @property
@@ -70,12 +72,12 @@ class Learner:
         if config.max_payoff is not None:
             raise ValueError("max_payoff applies only to the process 'fictitious'")
 
-    def run(self, landscape: Landscape, chains: Chains, schedule: Schedule) -> None:
-        """Bring every chain to `schedule.stop`."""
+    def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
+        """Bring every chain to `timetable.stop`."""
         raise NotImplementedError
 
 
-def chain_kernel(update: Callable[..., int]) -> Callable[[Landscape, Any, Chains, Schedule], int]:
+def chain_kernel(update: Callable[..., int]) -> Callable[[Landscape, Any, Chains, Timetable], int]:
     """Compile the loop round one learner's trial.
 
     `update(stream, parameters, learner, chain)` returns 1 for an adoption, 0 for none, or a
@@ -85,10 +87,10 @@ def chain_kernel(update: Callable[..., int]) -> Callable[[Landscape, Any, Chains
 
     loops = {drifting: _loop(update, drifting) for drifting in (False, True)}
 
-    def run(landscape: Landscape, learner: Any, chains: Chains, schedule: Schedule) -> int:
+    def run(landscape: Landscape, learner: Any, chains: Chains, timetable: Timetable) -> int:
         trial = np.empty(chains.positions.shape[-1])
         loop = loops[landscape.config.optimum_drift > 0]
-        outcome = loop(landscape.parameters, learner, chains, schedule, trial)
+        outcome = loop(landscape.parameters, learner, chains, timetable, trial)
         landscape.check()
         return outcome
 
@@ -100,17 +102,17 @@ def _loop(update: Callable[..., int], drifting: bool) -> Callable[..., int]:
 
     @kernel
     def loop(
-        parameters: Parameters, learner: Any, chains: Chains, schedule: Schedule, trial: Floats
+        parameters: Parameters, learner: Any, chains: Chains, timetable: Timetable, trial: Floats
     ) -> int:
         for index in range(chains.trials.size):
             stream, done = chains.streams[index], chains.trials[index]
             chain = Chain(
                 chains.positions[index], chains.payoffs[index], chains.shifts[index], trial
             )
-            record = -(-done // schedule.record_every)
-            late = schedule.first_late + chains.late_counts[index] * schedule.late_every
+            record = -(-done // timetable.record_every)
+            late = timetable.first_late + chains.late_counts[index] * timetable.late_every
             while True:
-                due = min(record * schedule.record_every, schedule.last)
+                due = min(record * timetable.record_every, timetable.last)
                 if done == min(due, late):
                     distance, value = (
                         _present_means(parameters, chain) if drifting else _means(chain)
@@ -125,10 +127,10 @@ def _loop(update: Callable[..., int], drifting: bool) -> Callable[..., int]:
                         chains.late_sums[index, DISTANCE] += distance
                         chains.late_sums[index, PAYOFF] += value
                         chains.late_counts[index] += 1
-                        late += schedule.late_every
-                if done >= schedule.stop:
+                        late += timetable.late_every
+                if done >= timetable.stop:
                     break
-                pause = min(record * schedule.record_every, late, schedule.stop)
+                pause = min(record * timetable.record_every, late, timetable.stop)
                 while done < pause:
                     before = stream[0]
                     if drifting and not chain.shift.size:
@@ -180,7 +182,7 @@ def _means(chain: Chain) -> tuple[float, float]:
 
 @inline
 def _present_means(parameters: Parameters, chain: Chain) -> tuple[float, float]:
-    """The same where the optimum drifts."""
+    """`_means` for a drifting optimum, where stored payoffs are out of date."""
     distances, payoffs = 0.0, 0.0
     for individual in range(chain.payoffs.size):
         offset_of(chain, individual, chain.trial)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from handaxe.agents.artifact.ball import ball_trial
 from handaxe.agents.artifact.chains import (
+    ArtifactProcess,
     Chain,
     Chains,
-    Learner,
-    Schedule,
+    Timetable,
     chain_kernel,
     single_position,
 )
@@ -30,7 +30,7 @@ _EXHAUSTED, _ABOVE_CEILING = -1, -2
 
 
 @settings
-class Fictitious(Learner):
+class Fictitious(ArtifactProcess):
     """Tries an artifact within `radius`, with a density proportional to exp(accuracy·payoff).
 
     The quadratic payoff has a direct sampler. Elsewhere uniform candidates are rejected against an
@@ -69,8 +69,8 @@ class Fictitious(Learner):
                 f"accuracy={self.accuracy:g} and radius={self.radius:g} at distance {distance:g}"
             )
 
-    def run(self, landscape: Landscape, chains: Chains, schedule: Schedule) -> None:
-        self._report(landscape, _run(landscape, (self.accuracy, self.radius), chains, schedule))
+    def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
+        self._report(landscape, _run(landscape, (self.accuracy, self.radius), chains, timetable))
 
     def _report(self, landscape: Landscape, outcome: int) -> None:
         landscape.check()

@@ -19,7 +19,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from handaxe.agents.artifact.chains import Chain, Chains, Learner, Schedule, chain_kernel
+from handaxe.agents.artifact.chains import ArtifactProcess, Chain, Chains, Timetable, chain_kernel
 from handaxe.agents.artifact.generator import generator_at, generator_on
 from handaxe.envs.artifact.callbacks import Callback, call
 from handaxe.envs.artifact.config import ArtifactConfig, Floats
@@ -58,7 +58,7 @@ def defaults_of(function: Function) -> dict[str, Any]:
     return {parameter.name: parameter.default for parameter in parameters[2:]}
 
 
-class OwnProcess(Learner):
+class OwnProcess(ArtifactProcess):
     """A lone learner whose trials come from `function`."""
 
     def __init__(self, function: Function, given: Mapping[str, Any]) -> None:
@@ -90,7 +90,7 @@ class OwnProcess(Learner):
                     "It must draw from its rng alone and keep no state, or no seed could repeat it"
                 )
 
-    def run(self, landscape: Landscape, chains: Chains, schedule: Schedule) -> None:
+    def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
         size = chains.positions.shape[-1]
         mailbox = np.zeros(_POSITION + 2 * size)
         words = mailbox[:_WANTED].view(np.uint64)
@@ -102,7 +102,7 @@ class OwnProcess(Learner):
             mailbox[_WANTED] = 0
 
         callback = self._callback or Callback(answer, compiled=False)
-        if _run(landscape, (callback.address, mailbox, words), chains, schedule) == _FAILED:
+        if _run(landscape, (callback.address, mailbox, words), chains, timetable) == _FAILED:
             callback.raise_caught()
             words[_STREAM] = words[_STREAM_BEFORE]
             answer(0)  # Python can say where in the user's file the compiled code went wrong

@@ -5,8 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handaxe.agents.artifact.chains import Chain, Chains, Learner, Schedule, chain_kernel, offset_of
-from handaxe.envs.artifact.config import ArtifactConfig, Floats, Share
+from handaxe.agents.artifact.chains import (
+    ArtifactProcess,
+    Chain,
+    Chains,
+    Timetable,
+    chain_kernel,
+    offset_of,
+)
+from handaxe.envs.artifact.config import ArtifactConfig, Culture, Floats, Share
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.network import any_neighbour
 from handaxe.envs.artifact.rules import (
@@ -21,8 +28,8 @@ from handaxe.envs.artifact.rules import (
 )
 from handaxe.envs.artifact.transmission import (
     Copying,
-    Culture,
     choose_model,
+    copying_rules,
     find_models,
     judge_model,
     try_copying,
@@ -34,7 +41,7 @@ from handaxe.envs.streams import Stream, below, next_bits
 
 
 @settings
-class Social(Culture, Learner):
+class Social(Culture, ArtifactProcess):
     """A population that innovates by trial and error and spreads artifacts by copying.
 
     Without an `innovation_rate` this is the substitution chain (Eq. C-1): all share one artifact,
@@ -63,20 +70,20 @@ class Social(Culture, Learner):
         shared = self.individuals > 1 and config.optimum_drift > 0
         return "a population shares each step of optimum_drift" if shared else None
 
-    def run(self, landscape: Landscape, chains: Chains, schedule: Schedule) -> None:
+    def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
         if self.innovation_rate is None:
             learner = self.step_size, self.insight, self.population, self.copying == "payoff"
-            _substitute(landscape, learner, chains, schedule)
+            _substitute(landscape, learner, chains, timetable)
             return
-        moran = _Moran(self.step_size, self.insight, self.innovation_rate, self.copying_rules())
+        moran = _Moran(self.step_size, self.insight, self.innovation_rate, copying_rules(self))
         if chains.shifts.size:
             width = self.models + 1
             offsets, payoffs = np.empty((width, chains.shifts.shape[1])), np.empty(width)
-            _follow_drift(landscape, (moran, offsets, payoffs), chains, schedule)
-        elif self.models > 1 or self.copy_error or self.links.weights.size:
-            _update(landscape, moran, chains, schedule)
+            _follow_drift(landscape, (moran, offsets, payoffs), chains, timetable)
+        elif self.models > 1 or self.copy_error or moran.copying.links.weights.size:
+            _update(landscape, moran, chains, timetable)
         else:
-            _update_simply(landscape, moran, chains, schedule)
+            _update_simply(landscape, moran, chains, timetable)
 
 
 class _Moran(NamedTuple):
@@ -157,7 +164,7 @@ def _update(stream: Stream, parameters: Parameters, moran: _Moran, chain: Chain)
 @chain_kernel
 @inline
 def _update_simply(stream: Stream, parameters: Parameters, moran: _Moran, chain: Chain) -> int:
-    """The same for one model, equal weights and exact copies, at twice the speed."""
+    """`_update` for one model, equal weights and exact copies, at twice the speed."""
     learner, innovates = _whose_turn(stream, moran, chain)
     if innovates:
         return _innovate(stream, parameters, moran, chain, learner)
@@ -174,15 +181,15 @@ def _update_simply(stream: Stream, parameters: Parameters, moran: _Moran, chain:
 @chain_kernel
 @inline
 def _follow_drift(
-    stream: Stream, parameters: Parameters, learner: tuple[_Moran, Floats, Floats], chain: Chain
+    stream: Stream, parameters: Parameters, arguments: tuple[_Moran, Floats, Floats], chain: Chain
 ) -> int:
-    """The same turn, taken on the present offsets of the few whom it concerns."""
-    moran, offsets, payoffs = learner
-    own, innovates = _whose_turn(stream, moran, chain)
-    count = 0 if innovates else find_models(stream, moran.copying, chain.payoffs.size, own)
+    """`_update` for a drifting optimum. Only the learner's and its models' offsets are computed."""
+    moran, offsets, payoffs = arguments
+    learner, innovates = _whose_turn(stream, moran, chain)
+    count = 0 if innovates else find_models(stream, moran.copying, chain.payoffs.size, learner)
     models = moran.copying.models
     for row in range(1 + count):
-        offset_of(chain, models[row - 1] if row else own, offsets[row])
+        offset_of(chain, models[row - 1] if row else learner, offsets[row])
         payoffs[row] = payoff(parameters, offsets[row])
     for index in range(count):
         models[index] = index + 1
@@ -193,5 +200,5 @@ def _follow_drift(
         adopted = _copy(stream, parameters, moran.copying, few, 0, count)
     if adopted and not failed(parameters):
         for trait in range(chain.shift.size):
-            chain.positions[own, trait] = offsets[0, trait] - chain.shift[trait]
+            chain.positions[learner, trait] = offsets[0, trait] - chain.shift[trait]
     return adopted

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from handaxe.agents.artifact.chains import (
+    ArtifactProcess,
     Chain,
     Chains,
-    Learner,
-    Schedule,
+    Timetable,
     chain_kernel,
     single_position,
 )
@@ -20,7 +20,7 @@ from handaxe.envs.streams import Stream
 
 
 @settings
-class TrialAndError(Learner):
+class TrialAndError(ArtifactProcess):
     """Tries an artifact drawn from N((1 - insight)·x, step_size²) in every trait."""
 
     step_size: Length = 0.1  # σ
@@ -33,8 +33,8 @@ class TrialAndError(Learner):
         _propose(stream, self.step_size, self.insight, point, trial)
         return trial
 
-    def run(self, landscape: Landscape, chains: Chains, schedule: Schedule) -> None:
-        _run(landscape, (self.step_size, self.insight), chains, schedule)
+    def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
+        _run(landscape, (self.step_size, self.insight), chains, timetable)
 
 
 @inline

@@ -1,13 +1,15 @@
-"""The settings of an artifact world."""
+"""The settings of an artifact world, and of a population that copies."""
 
-import pkgutil
 from collections.abc import Callable
-from typing import Annotated, Any
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.envs.core.checks import choice, real
+from handaxe.envs.core.names import resolve
+from handaxe.envs.core.networks import NETWORKS, Weights, read_network
 from handaxe.envs.core.settings import Between, settings
 
 Floats = NDArray[np.float64]
@@ -15,12 +17,14 @@ PayoffFunction = Callable[[Floats], float]
 
 LANDSCAPES = ("quadratic", "coupled", "weighted", "norm", "squared_norm")
 MAX_DIMENSIONS = 1_000_000
+MAX_POPULATION = 1_000_000_000
 # Lengths stay far enough inside the range of a float that no payoff overflows.
 MIN_LENGTH, MAX_LENGTH = 1e-12, 1e12
 
 Length = Annotated[float, Between(MIN_LENGTH, MAX_LENGTH)]  # of a step in trait space
 Spread = Annotated[float, Between(0, MAX_LENGTH / 100)]  # a standard deviation, which may be 0
 Share = Annotated[float, Between(0, 1)]
+CopyingRule = Literal["payoff", "random"]
 
 
 @settings
@@ -58,7 +62,7 @@ class ArtifactConfig:
     @property
     def function(self) -> PayoffFunction | None:
         """The user's own payoff function, if the landscape is one."""
-        return own_function("landscape", self.landscape)
+        return user_function("landscape", self.landscape)
 
     @property
     def spherical(self) -> bool:
@@ -84,22 +88,47 @@ class ArtifactConfig:
             raise ValueError(f"shape applies only to the landscapes {', '.join(LANDSCAPES[1:])}")
 
 
-def loaded(name: str, value: Any) -> Any:
-    """What a setting of the form "module:name" points to. Any other value stands for itself."""
-    if not isinstance(value, str) or ":" not in value:
-        return value
-    try:
-        return pkgutil.resolve_name(value)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise ValueError(f"{name} {value!r} cannot be loaded: {error}") from error
+@settings
+class Culture:
+    """A population whose members innovate by trial and error, and copy each other."""
+
+    step_size: Length = 0.1  # σ
+    insight: Share = 0.0  # α
+    population: Annotated[int, Between(1, MAX_POPULATION)] = 10  # N
+    copying: CopyingRule = "payoff"  # by the logit rule, or always
+    network: Any = "complete"  # a name, a NetworkX graph, an adjacency matrix or "module:name"
+    models: Annotated[int, Between(1, MAX_POPULATION)] = 1  # how many others a copier looks at
+    copy_error: Spread = 0.0  # of the noise in each trait of a copy
+
+    def __post_init__(self) -> None:
+        network = "complete" if self.network is None else self.network
+        if isinstance(network, str) and ":" not in network:
+            object.__setattr__(self, "network", choice("network", network, NETWORKS))
+        if self.models > max(1, self.population - 1):
+            raise ValueError(
+                f"models must be at most the {self.population - 1} others in the population, "
+                f"got {self.models}"
+            )
+        if self.models > 1 and self.copying == "random":
+            raise ValueError("models above 1 needs copying='payoff', which chooses among them")
+        _ = self.weights  # read now, so that later edits to the user's graph change nothing
+
+    @cached_property
+    def weights(self) -> Weights | None:
+        return read_network(self.network, self.population)
+
+    @property
+    def well_mixed(self) -> bool:
+        return self.weights is None
 
 
-def own_function(name: str, value: Any) -> Callable[..., Any] | None:
-    """The user's function that a setting holds or points to, or None for a built-in name."""
-    found = loaded(name, value)
-    if not callable(found) and found is not value:
-        raise ValueError(f"{name} {value!r} is not a function")
-    return found if callable(found) else None
+def user_function(name: str, value: Any) -> Callable[..., Any] | None:
+    """The function that a setting holds, or names as "module:name". None for a built-in name."""
+    if isinstance(value, str) and ":" in value:
+        if not callable(found := resolve(name, value)):
+            raise ValueError(f"{name} {value!r} is not a function")
+        value = found
+    return value if callable(value) else None
 
 
 def length(name: str, value: object) -> float:

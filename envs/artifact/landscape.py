@@ -17,7 +17,7 @@ from handaxe.envs.artifact.config import (
     PayoffFunction,
     coordinates,
 )
-from handaxe.envs.artifact.payoffs import FAILED, OWN, POINT, RESULT, Parameters, payoff
+from handaxe.envs.artifact.payoffs import FAILED, POINT, RESULT, USER_FUNCTION, Parameters, payoff
 from handaxe.envs.compiler.kernels import kernel
 
 
@@ -34,7 +34,7 @@ class Landscape:
             compiled = is_jitted(function)
             answer = _compiled_answer if compiled else _python_answer
             self._callback = Callback(answer(function, mailbox), compiled)
-            kind, address = OWN, self._callback.address
+            kind, address = USER_FUNCTION, self._callback.address
         self.parameters = Parameters(
             dimensions=config.dimensions,
             sensitivity=config.sensitivity,
@@ -61,7 +61,7 @@ class Landscape:
         return self.payoffs(points)
 
     def payoffs(self, points: Floats) -> Floats:
-        """The same for points that are already checked, which may be bare distances."""
+        """The payoffs of points that are already checked, which may be bare distances."""
         values = np.empty(points.shape[:-1])
         _evaluate(self.parameters, points.reshape(-1, points.shape[-1]), values.reshape(-1))
         self.check()

@@ -11,7 +11,8 @@ from handaxe.envs.artifact.config import Floats
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.pinning import Pinned
 
-QUADRATIC, COUPLED, WEIGHTED, NORM, SQUARED_NORM, OWN = range(6)  # in the order of LANDSCAPES
+# In the order of LANDSCAPES.
+QUADRATIC, COUPLED, WEIGHTED, NORM, SQUARED_NORM, USER_FUNCTION = range(6)
 FAILED, RESULT, POINT = range(3)  # places in Parameters.mailbox
 _LEAST = math.ulp(0.0)
 
@@ -61,7 +62,7 @@ def payoff_gain(
 @inline
 def shortfall(parameters: Parameters, centre: Floats, radius: float, point: Floats) -> float:
     """How far a payoff lies below a bound on all those within `radius` of `centre`."""
-    if parameters.kind == OWN:
+    if parameters.kind == USER_FUNCTION:
         return parameters.max_payoff - _other_payoff(parameters, point)
     # The bound is from the triangle inequality.
     if parameters.kind == NORM:
@@ -81,8 +82,8 @@ def failed(parameters: Parameters) -> bool:
 # The next two are kernels, so that the usual case is not slowed by a copy of them at each call.
 @kernel
 def _other_payoff(parameters: Parameters, point: Floats) -> float:
-    if parameters.kind == OWN:
-        return _own_payoff(parameters, point)
+    if parameters.kind == USER_FUNCTION:
+        return _user_payoff(parameters, point)
     loss = _loss(parameters, point)
     return math.exp(-loss) if parameters.exponentiated else -loss
 
@@ -133,7 +134,7 @@ def _norm(point: Floats, order: float) -> float:
 
 
 @inline
-def _own_payoff(parameters: Parameters, point: Floats) -> float:
+def _user_payoff(parameters: Parameters, point: Floats) -> float:
     mailbox = parameters.mailbox
     if not failed(parameters):
         mailbox[RESULT] = math.nan

@@ -1,23 +1,16 @@
 """Copying: whom an individual looks at, which of them it follows, and what it ends up with."""
 
-from functools import cached_property
-from typing import Annotated, Any, Literal
-
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.artifact.config import Floats, Length, Share, Spread
-from handaxe.envs.artifact.network import NETWORKS, Indices, Links, links_of, look_around
+from handaxe.envs.artifact.config import Culture, Floats
+from handaxe.envs.artifact.network import Indices, Links, links_of, look_around
 from handaxe.envs.artifact.payoffs import Parameters, failed, payoff, payoff_gain
 from handaxe.envs.artifact.rules import Comparison, acceptance, adopt, compare, gaussian_trial
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.pinning import Pinned
-from handaxe.envs.core.checks import choice
 from handaxe.envs.core.draws import uniform
-from handaxe.envs.core.settings import Between, settings
 from handaxe.envs.streams import Stream
-
-MAX_POPULATION = 1_000_000_000
 
 
 class Copying(Pinned):
@@ -30,49 +23,14 @@ class Copying(Pinned):
     taken: NDArray[np.bool_]  # for `look_around`
 
 
-@settings
-class Culture:
-    """A population whose members innovate by trial and error, and copy each other."""
-
-    step_size: Length = 0.1  # σ
-    insight: Share = 0.0  # α
-    population: Annotated[int, Between(1, MAX_POPULATION)] = 10  # N
-    copying: Literal["payoff", "random"] = "payoff"  # by the logit rule, or always
-    network: Any = "complete"  # a name, a NetworkX graph, an adjacency matrix or "module:name"
-    models: Annotated[int, Between(1, MAX_POPULATION)] = 1  # how many others a copier looks at
-    copy_error: Spread = 0.0  # of the noise in each trait of a copy
-
-    def __post_init__(self) -> None:
-        network = "complete" if self.network is None else self.network
-        if isinstance(network, str) and ":" not in network:
-            object.__setattr__(self, "network", choice("network", network, NETWORKS))
-        if self.models > max(1, self.population - 1):
-            raise ValueError(
-                f"models must be at most the {self.population - 1} others in the population, "
-                f"got {self.models}"
-            )
-        if self.models > 1 and self.copying == "random":
-            raise ValueError("models above 1 needs copying='payoff', which chooses among them")
-        _ = self.links  # checks the network now, and keeps it as it is now
-
-    @cached_property
-    def links(self) -> Links:
-        return links_of(self.network, self.population)
-
-    @property
-    def well_mixed(self) -> bool:
-        return self.links.starts.size == 0
-
-    def copying_rules(self) -> Copying:
-        # Arrays that were pickled may be read-only.
-        arrays: list[Any] = [np.require(array, requirements="W") for array in self.links]
-        return Copying(
-            by_payoff=self.copying == "payoff",
-            error=self.copy_error,
-            links=Links(*arrays),
-            models=np.zeros(self.models, np.int64),
-            taken=np.zeros(self.population, np.bool_),
-        )
+def copying_rules(culture: Culture) -> Copying:
+    return Copying(
+        by_payoff=culture.copying == "payoff",
+        error=culture.copy_error,
+        links=links_of(culture.weights),
+        models=np.zeros(culture.models, np.int64),
+        taken=np.zeros(culture.population, np.bool_),
+    )
 
 
 @inline

@@ -1,66 +1,138 @@
-"""Whether the foraging theory applies to a run, and what it then predicts."""
+"""The theory that is laid over a figure: ours where it applies, or a user's function."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any, NamedTuple
+import reprlib
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from handaxe import theory
-from handaxe.agents.engine.settings import QSettings
-from handaxe.envs.foraging import ForagingConfig
+from handaxe.envs.core.names import resolve
+from handaxe.experiments.storage.keys import Settings, section
+from handaxe.experiments.storage.modules import allow_imports_from_here
+from handaxe.theory import NotModelled, foraging
+from handaxe.theory.foragers.trajectory import CURVES
 
-_EATERS = ("reactive", "perceptron", "tabular", "rbm", "deep")
+# It takes a run's settings, under the keys of a study file, and an array of steps or trials.
+Predictor = Callable[[Settings, NDArray[Any]], Any]
+GivenTheory = bool | str | Predictor | None
 
-
-class Predicted(NamedTuple):
-    prediction: theory.Foraging
-    exact_policy: bool  # if not, the foragers only come near the theory's policy
-
-    def label(self, course: theory.Trajectory) -> str:
-        """For a legend: what the curve assumes, and whether to trust it."""
-        assumed = "" if self.exact_policy else ", without choice of habitat"
-        return f"theory{assumed}{'' if course.reliable else ' (outside its range)'}"
+LONGEST_PREDICTION = 20_000  # steps, which take the foraging theory some seconds
 
 
-def prediction_for(
-    config: ForagingConfig, learner: object, learner_settings: Mapping[str, Any] | None = None
-) -> Predicted | None:
-    """The theory of `evolve(config, learner, learner_settings=...)`, or None if it has none.
+class Overlay:
+    """Answers the argument `theory` of a plot or a report, for one run or for many.
 
-    It applies to a `frozen` policy that moves blindly. Where every cell has food, the built-in
-    ε-greedy learners come near that policy, but they may also move on from the wrong food.
+    None draws the built-in theory where it is known to hold. True also draws it outside its range,
+    labelled so, and False draws nothing. A function, or its "module:name", takes its place.
     """
-    name, settings = learner.lower() if isinstance(learner, str) else None, learner_settings or {}
-    world = asdict(config)
-    if name == "frozen":
-        move_chance = _blind_move_chance(settings)
-    elif name in _EATERS and config.food_sources == config.size**2:
-        greedy = str(settings.get("exploration", "epsilon")).lower() == "epsilon"
-        plain = greedy and not settings.get("heritable")
-        move_chance = 0.8 * settings.get("epsilon", QSettings().epsilon) if plain else None
-    else:
-        return None
-    if name == "reactive":
-        if "plasticity" in world.get("parts", {}):  # they would pay for a gain that they lack
+
+    def __init__(self, theory: GivenTheory, built_in: Predictor) -> None:
+        if isinstance(theory, str):
+            allow_imports_from_here()
+            theory = resolve("theory", theory)
+        if not (callable(theory) or isinstance(theory, bool | np.bool_ | None)):
+            raise ValueError(
+                f"theory must be true, false, a function or its module:name, got {theory!r}"
+            )
+        self.asked = bool(theory)
+        self.wanted = self.asked or theory is None
+        self.built_in = self.wanted and not callable(theory)
+        self.reasons: list[str] = []  # why some runs have no prediction
+        self._predictor = theory if callable(theory) else built_in
+        self._name = "theory" if self.built_in else getattr(theory, "__name__", "your theory")
+        self._predicted = False
+
+    def predict(
+        self, settings: Settings, times: NDArray[Any], *columns: str
+    ) -> pd.DataFrame | None:
+        """Those of the `columns` that it predicts, with a row for each time, and attrs["label"]."""
+        if not self.wanted:
             return None
+        try:
+            table = self._table(settings, times, columns)
+        except NotModelled as error:
+            if str(error) not in self.reasons:
+                self.reasons.append(str(error))
+            return None
+        self._predicted = True
+        return table
+
+    def refuse_if_empty(self) -> None:
+        """Say why, if a theory was asked for and there is nothing of it to draw."""
+        if self.asked and not self._predicted:
+            raise NotModelled(f"there is no theory to draw: {'; '.join(self.reasons[:3])}")
+
+    def _table(
+        self, settings: Settings, times: NDArray[Any], columns: tuple[str, ...]
+    ) -> pd.DataFrame:
+        answer = self._predictor(dict(settings), times.copy())
+        if answer is None:
+            raise NotModelled(f"{self._name} gives no prediction for these settings")
+        if not isinstance(answer, Mapping | pd.DataFrame):
+            raise ValueError(
+                f"{self._name} must return a dict of columns, such as {{{columns[0]!r}: values}}, "
+                f"a DataFrame or None, got {reprlib.repr(answer)}"
+            )
+        notes = getattr(answer, "attrs", {})
+        if "caveat" in notes and not self.asked:
+            raise NotModelled(f"the theory is outside its range, as {notes['caveat']}")
+        if not (names := [name for name in columns if name in answer]):
+            predicted = ", ".join(map(str, answer)) or "nothing"
+            raise NotModelled(f"{self._name} predicts {predicted}, and not {' or '.join(columns)}")
+        table = pd.DataFrame({name: self._column(name, answer[name], times) for name in names})
+        table.attrs = {"label": self._name, **notes}
+        return table
+
+    def _column(self, name: str, values: Any, times: NDArray[Any]) -> NDArray[np.float64]:
+        try:
+            return np.broadcast_to(np.asarray(values, float), times.shape)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"{self._name} must give {name} as one number, or as one for each of the "
+                f"{times.size:,} times, got {reprlib.repr(values)}"
+            ) from None
+
+
+def predict_foraging(settings: Settings, steps: NDArray[Any]) -> pd.DataFrame:
+    """The built-in `Predictor` of `evolve`. It models a fixed policy that moves blindly.
+
+    Other learners come to move on from the wrong food, which can double their specialization.
+    """
+    if section(settings, "schedule"):
+        raise NotModelled("the theory does not model a schedule")
+    if settings.get("islands.count", 1) > 1:
+        raise NotModelled("the theory does not model islands")
+    if settings["learner"] != "frozen":
+        raise NotModelled(
+            f"the theory does not model the learner {settings['learner']!r}, only 'frozen' with "
+            "a policy that moves blindly"
+        )
+    world, learner = section(settings, "world"), section(settings, "learner_settings")
+    if not learner.get("gains_skill", True):
+        if "plasticity" in world.get("parts", {}):
+            raise NotModelled("the theory does not model plasticity with gains_skill=False")
         world["skill_gain"] = 0.0
-    if move_chance is None:
-        return None
-    try:
-        return Predicted(theory.foraging(**world, move_chance=move_chance), name == "frozen")
-    except theory.NotModelled:
-        return None
+    prediction = foraging(**world, move_chance=_blind_move_chance(learner))
+    course = prediction.course(min(int(np.max(steps, initial=0)) + 1, LONGEST_PREDICTION))
+    table = pd.DataFrame({name: getattr(course, name) for name in CURVES}).reindex(steps)
+    table.attrs["label"] = "theory" if course.reliable else "theory (outside its range)"
+    if not course.reliable:
+        table.attrs["caveat"] = course.caveats[0]
+    return table
 
 
-def _blind_move_chance(settings: Mapping[str, Any]) -> float | None:
-    if not isinstance(policy := settings.get("policy"), list | tuple | np.ndarray):
-        return None
+def _blind_move_chance(learner: Mapping[str, Any]) -> float:
+    if learner.get("heritable"):
+        raise NotModelled("the theory does not model a heritable setting of the learner")
+    if not isinstance(policy := learner.get("policy"), list):
+        raise NotModelled("the theory models only a policy that is a list of probabilities")
     chances = np.atleast_2d(np.asarray(policy, dtype=float))
-    if settings.get("deterministic"):
+    if learner.get("deterministic"):
         chances = chances == chances.max(axis=1, keepdims=True)
     moves = (chances / chances.sum(axis=1, keepdims=True))[:, :4]
     if not np.allclose(moves, moves[0, 0]):
-        return None
-    epsilon = settings.get("epsilon", 0.0)
+        raise NotModelled("the theory models only a policy that makes every move equally often")
+    epsilon = learner.get("epsilon", 0.0)
     return float(min((1 - epsilon) * 4 * moves[0, 0] + 0.8 * epsilon, 1))

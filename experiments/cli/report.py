@@ -19,10 +19,16 @@ def report(
         bool | None,
         Option(help="Lay predictions over a study.", show_default="as far as that is quick"),
     ] = None,
+    theory_from: Annotated[
+        str | None,
+        Option(metavar="MODULE:NAME", help="Lay your own function's predictions over a study."),
+    ] = None,
 ) -> None:
     """Write one self-contained HTML page about a folder of results, finished or not."""
     from handaxe.experiments.reporting import writing
 
-    page = writing.report(folder, out, formats=formats or (), theory=theory)
+    if theory_from and theory is False:
+        raise ValueError("--theory-from and --no-theory contradict each other")
+    page = writing.report(folder, out, formats=formats or (), theory=theory_from or theory)
     figures = f", and its figures in {writing.figures_folder(page)}" if formats else ""
     print(f"The report is in {page}{figures}")

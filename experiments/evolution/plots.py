@@ -1,6 +1,6 @@
 """A run at a glance, beside what theory predicts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from handaxe.envs.core.checks import choice
-from handaxe.envs.foraging import ForagingConfig
+from handaxe.experiments.storage.keys import Settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from handaxe.experiments.evolution.results import Run
+    from handaxe.experiments.analysis.predictions import GivenTheory
 
 LABELS = {
     "specialization": "specialization, mean |aptitude − 0.5|",
@@ -24,52 +24,66 @@ LABELS = {
     "mean_energy": "mean energy",
     "mean_age": "mean age",
 }
-LONGEST_PREDICTION = 20_000  # steps, which take the theory some seconds
+_MOST_PREDICTED = 200_000  # steps at which a theory is asked
 
 
-def predicted_history(
-    config: ForagingConfig, learner: str, settings: Mapping[str, Any], steps: NDArray[Any]
-) -> pd.DataFrame | None:
-    """Columns of a history as theory has them, with its `attrs["label"]`, if theory applies."""
-    from handaxe.experiments.analysis.predictions import prediction_for
-
-    if not (len(steps) and (found := prediction_for(config, learner, settings))):
-        return None
-    course = found.prediction.course(min(int(np.max(steps)) + 1, LONGEST_PREDICTION))
-    columns = {name: getattr(course, name, None) for name in (*LABELS, "mean_plasticity")}
-    table = pd.DataFrame({name: own for name, own in columns.items() if own is not None})
-    table = table.reindex(steps).reset_index(drop=True)
-    table.attrs["label"] = found.label(course)
-    return table
-
-
-def plot_run(run: "Run", ax: "Axes | None", column: str, theory: bool) -> "Axes":
+def plot_run(
+    ax: "Axes | None",
+    column: str,
+    theory: "GivenTheory",
+    *,
+    history: pd.DataFrame,
+    averages: pd.DataFrame,
+    settings: Settings,
+    scheduled: Collection[int],
+    forks: Collection[int],
+) -> "Axes":
+    """`settings` has the keys of a study. `scheduled` and `forks` are the steps of changes."""
     from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, panel_or_new
+    from handaxe.experiments.analysis.predictions import Overlay, predict_foraging
+    from handaxe.theory import NotModelled
 
-    column = choice("column", column, list(run.history.columns.drop("step")))
-    # Averages cannot fall in step with the seasons, as rows can. Worlds saved by 0.1.0 lack some.
-    if averaged := column in run.averages and run.averages["step"].min() == 0:
-        table = run.averages[run.averages["step"] < run.steps]
+    def built_in(settings: Settings, steps: NDArray[Any]) -> pd.DataFrame:
+        if forks:
+            raise NotModelled("the theory does not model a fork")
+        return predict_foraging(settings, steps)
+
+    column = choice("column", column, list(history.columns.drop("step")))
+    # Averages are preferred, as records can fall in step with the seasons.
+    if column in averages and averages["step"].min() == 0:
+        table = averages[averages["step"] < settings["steps"]]
         starts, lengths = table["step"].to_numpy(), table["steps"].to_numpy()
     else:
-        table = run.history
+        table = history
         starts, lengths = table["step"].to_numpy(), np.ones(len(table), int)
-    ax, middles = panel_or_new(ax), starts + (lengths - 1) / 2
-    colour = COLOURS[sum(line.get_linestyle() == "-" for line in ax.lines) % len(COLOURS)]
-    ax.plot(middles, table[column], "-", color=colour, linewidth=1.2, label=run.learner)
+    middles = starts + (lengths - 1) / 2
 
-    first, *forks = run.lineage
-    if theory and not (forks or run.schedule) and averaged:
-        steps = np.arange(min(run.steps, LONGEST_PREDICTION))
-        course = predicted_history(run.config, run.learner, first["learner_settings"], steps)
-        if course is not None and column in course:
-            within = starts + lengths <= steps.size
-            means = np.add.reduceat(course[column].to_numpy(), starts[starts < steps.size])
-            means = means[: within.sum()] / lengths[within]
-            ax.plot(middles[within], means, color=colour, label=course.attrs["label"], **PREDICTED)
-    for step in {*run.schedule, *(stage["step"] for stage in forks)}:
+    overlay, steps = Overlay(theory, built_in), _steps_within(starts, lengths)
+    predicted = overlay.predict(settings, steps, column)
+    overlay.refuse_if_empty()
+
+    ax = panel_or_new(ax)
+    colour = COLOURS[sum(line.get_linestyle() == "-" for line in ax.lines) % len(COLOURS)]
+    ax.plot(middles, table[column], "-", color=colour, linewidth=1.2, label=settings["learner"])
+    if predicted is not None:
+        firsts = np.searchsorted(steps, starts)
+        sums = np.add.reduceat(predicted[column].to_numpy(), firsts)
+        means = sums / np.diff(firsts, append=steps.size)
+        ax.plot(middles, means, color=colour, label=predicted.attrs["label"], **PREDICTED)
+    for step in {*scheduled, *forks}:
         ax.axvline(step, color="0.6", linewidth=0.8, linestyle=":")
     ax.set_xlabel("step")
     ax.set_ylabel(LABELS.get(column, column.replace("_", " ")), parse_math=False)
     ax.legend(frameon=False, fontsize="small")
     return ax
+
+
+def _steps_within(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
+    """Every step of each block, or in a very long run a fixed random sample of its steps."""
+    most = max(_MOST_PREDICTED // max(starts.size, 1), 1)
+    rng = np.random.default_rng(0)  # even strides could fall in step with the seasons
+    blocks = [
+        start + np.sort(rng.choice(length, min(length, most), replace=False))
+        for start, length in zip(starts, lengths, strict=True)
+    ]
+    return np.concatenate([np.zeros(0, np.int64), *blocks])

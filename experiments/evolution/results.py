@@ -14,10 +14,13 @@ from handaxe.experiments.evolution.averages import Totals, emptied, mean_between
 from handaxe.experiments.evolution.genealogy import tree_sequence
 from handaxe.experiments.evolution.plots import plot_run
 from handaxe.experiments.evolution.records import STEP, Records, joined
+from handaxe.experiments.storage.keys import flatten
 
 if TYPE_CHECKING:
     import tskit
     from matplotlib.axes import Axes
+
+    from handaxe.experiments.analysis.predictions import GivenTheory
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,10 +115,29 @@ class Run:
         return tree_sequence(self.genealogy, self.steps)
 
     def plot(
-        self, ax: "Axes | None" = None, column: str = "specialization", *, theory: bool = True
+        self,
+        ax: "Axes | None" = None,
+        column: str = "specialization",
+        *,
+        theory: "GivenTheory" = None,
     ) -> "Axes":
-        """Draw one column of the history, with what `theory` predicts where that applies."""
-        return plot_run(self, ax, column, theory)
+        """Draw one column of the history, and by default our theory if that applies to the run.
+
+        `theory=True` insists on it, or raises `NotModelled` with the reason. False leaves it out.
+        A function `(settings, steps)`, or its "module:name", draws the columns that it returns.
+        """
+        stage = self.lineage[-1]
+        settings = {key: stage[key] for key in ("world", "learner", "learner_settings", "schedule")}
+        return plot_run(
+            ax,
+            column,
+            theory,
+            history=self.history,
+            averages=self.averages,
+            settings=flatten(settings | {"steps": self.steps}),
+            scheduled=self.schedule,
+            forks=[fork["step"] for fork in self.lineage[1:]],
+        )
 
     def _window(self, start: int | None, stop: int | None) -> tuple[int, int]:
         stop = max(self.steps, self._until) if stop is None else stop

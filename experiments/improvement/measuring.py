@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.agents.artifact.saving import recorded
 from handaxe.envs.artifact.config import Floats
 from handaxe.envs.core.arrays import Arrays, copy_into
 from handaxe.experiments.improvement.plan import ImprovementPlan
+from handaxe.experiments.improvement.saving import recorded
 
 _LATE_SAMPLES = 32  # a measure is Python, and so too slow to call after every trial
 
 
 class Measured:
-    """It is told of each trial at which it is `due`, when all chains stand at that trial."""
+    """Call `take` whenever all chains stand at the trial that is `due`."""
 
     def __init__(self, plan: ImprovementPlan) -> None:
-        self._plan, self._schedule = plan, plan.schedule
-        back = np.linspace(0, plan.trials - self._schedule.first_late, _LATE_SAMPLES)
+        self._plan, self._timetable = plan, plan.timetable
+        back = np.linspace(0, plan.trials - self._timetable.first_late, _LATE_SAMPLES)
         self._late_trials = sorted(set((plan.trials - back.astype(np.int64)).tolist()))
         shape = plan.chains, len(plan.measures.names)
         self.records = np.zeros((plan.records, *shape))  # [record, chain, measure]
@@ -55,13 +55,13 @@ class Measured:
             return {}
         return {
             "measure_names": np.array(self._plan.measures.names),
-            "measure_records": self.records[: recorded(self._schedule, self.last)].copy(),
+            "measure_records": self.records[: recorded(self._timetable, self.last)].copy(),
             "measure_late_sums": self.late_sums.copy(),
             "measured": np.array(self.last),
         }
 
     def restore(self, state: Mapping[str, NDArray[Any]], done: int) -> None:
-        """For one that is new. `done` is the number of trials that all chains have made."""
+        """Fill a new instance from a state, in which all chains have made `done` trials."""
         names = self._plan.measures.names
         if (found := np.asarray(state.get("measure_names", ())).tolist()) != list(names):
             raise ValueError(
@@ -74,7 +74,7 @@ class Measured:
         self.last = int(last)
         if not (-1 <= self.last <= done and self.due >= done):
             raise ValueError(f"the saved measured is {last}, which does not fit {done} trials")
-        before = self._schedule._replace(last=int(state.get("last", self._plan.trials)))
+        before = self._timetable._replace(last=int(state.get("last", self._plan.trials)))
         targets = {
             "measure_records": self.records[: recorded(before, self.last)],
             "measure_late_sums": self.late_sums,

@@ -9,21 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from handaxe.agents.artifact import LEARNERS, Social
-from handaxe.agents.artifact.chains import Learner, Schedule
+from handaxe.agents.artifact.chains import ArtifactProcess, Timetable
 from handaxe.agents.artifact.own import OwnProcess, defaults_of
 from handaxe.envs.artifact.config import (
     MAX_LENGTH,
     ArtifactConfig,
     Floats,
     coordinates,
-    own_function,
+    user_function,
 )
-from handaxe.envs.artifact.network import adjacency
 from handaxe.envs.core.checks import choice, fits_in_memory, flag, known_keywords, real, whole
 from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.measures import GivenMeasures, Measures
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from handaxe.theory import Forecast, Process
 
 MAX_TRIALS = 10**15
@@ -34,7 +35,7 @@ RUN_SETTINGS = ("process", "trials", "chains", "record_every", "start", "radial"
 
 def process_defaults(process: str | Callable[..., Any]) -> dict[str, Any]:
     """The settings that a process takes, built in or not, each with its default."""
-    if (function := own_function("process", process)) is None:
+    if (function := user_function("process", process)) is None:
         learner = LEARNERS[choice("process", process, LEARNERS)]
         return {field.name: field.default for field in fields(learner)}
     defaults = defaults_of(function)
@@ -58,7 +59,7 @@ class ImprovementPlan:
         measures: GivenMeasures = None,
         **keywords: Any,
     ) -> None:
-        function = own_function("process", process)
+        function = user_function("process", process)
         self.process = process if function else choice("process", process, LEARNERS)
         self.name = str(getattr(function, "__name__", self.process))
         self.trials = whole("trials", trials, 0, MAX_TRIALS)
@@ -71,10 +72,10 @@ class ImprovementPlan:
         known_keywords(self.name, keywords, [*names, *WORLD_SETTINGS, *RUN_SETTINGS[1:]])
         self.config = ArtifactConfig(**{k: v for k, v in keywords.items() if k in WORLD_SETTINGS})
         given = {name: keywords[name] for name in names if name in keywords}
-        self.learner: Learner
+        self.learner: ArtifactProcess
         if function:
-            self.learner = own = OwnProcess(function, given)
-            self.learner_settings = own.settings
+            self.learner = OwnProcess(function, given)
+            self.learner_settings = self.learner.settings
         else:
             self.learner = LEARNERS[str(self.process)](**given)
             self.learner_settings = {name: getattr(self.learner, name) for name in names}
@@ -111,12 +112,12 @@ class ImprovementPlan:
         return np.asarray(np.linalg.norm(self.start, axis=1))
 
     @property
-    def schedule(self) -> Schedule:
+    def timetable(self) -> Timetable:
         """Late means take every trial of the last fifth, or in a population every N-th."""
         every = self.learner.individuals
         samples = (self.trials - late_start(self.trials + 1)) // every
         first = self.trials - samples * every
-        return Schedule(self.trials, self.record_every, self.trials, first, every)
+        return Timetable(self.trials, self.record_every, self.trials, first, every)
 
     def prediction(self) -> "Process | None":
         """The theory of this run, or None for a process or payoff that theory does not cover."""
@@ -127,8 +128,8 @@ class ImprovementPlan:
         if isinstance(learner, OwnProcess) or not quadratic:
             return None
         given = self.learner_settings.copy()
-        if isinstance(learner, Social) and not learner.well_mixed:
-            given["network"] = adjacency(learner.links)
+        if isinstance(learner, Social):
+            given["network"] = learner.weights
         world = ("dimensions", "sensitivity", "optimum_drift")
         process: Process = getattr(theory, self.name)(
             **given, **{name: getattr(config, name) for name in world}
@@ -143,6 +144,23 @@ class ImprovementPlan:
             return process.mean_distance(starts[0], trials) if process else None
         except ValueError:  # such as on a network that is not connected
             return None
+
+    def predicted_history(self, trials: ArrayLike) -> "pd.DataFrame":
+        """The forecast as a column of the history. Raises `NotModelled` if there is none."""
+        import pandas as pd
+
+        from handaxe.theory import NotModelled
+
+        if (forecast := self.forecast(trials)) is None:
+            raise NotModelled(
+                "theory covers only the built-in processes on the quadratic payoff, from one "
+                "starting distance, and on a connected network"
+            )
+        table = pd.DataFrame({"distance": forecast.distances})
+        table.attrs["label"] = f"theory ({forecast.label})"
+        if not forecast.in_range:
+            table.attrs["caveat"] = "steps are too large, or innovations too frequent"
+        return table
 
     def _checked_start(self, start: ArrayLike | None) -> float | Floats:
         dimensions = self.config.dimensions

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from handaxe.agents.artifact.chains import Chains
-from handaxe.agents.artifact.saving import recorded, restored, saved
 from handaxe.envs.artifact.config import Floats
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.world import new_streams
@@ -18,12 +17,15 @@ from handaxe.envs.core.checks import flag, whole
 from handaxe.envs.streams import Seed, seed_sequence
 from handaxe.experiments.improvement.measuring import Measured
 from handaxe.experiments.improvement.plan import COLUMNS, ImprovementPlan
+from handaxe.experiments.improvement.saving import recorded, restored, saved, upgraded
 from handaxe.experiments.measures import GivenMeasures
 from handaxe.experiments.progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+    from handaxe.experiments.analysis.predictions import GivenTheory
 
 _PAUSE_SECONDS = 0.1  # kernels return about this often, so that Ctrl-C is heard
 
@@ -32,7 +34,7 @@ class Improvement:
     """A run of `improve`, finished or not. Its results do not depend on where it was paused."""
 
     def __init__(self, plan: ImprovementPlan, seed: Seed = None) -> None:
-        self._plan, self._schedule = plan, plan.schedule
+        self._plan, self._timetable = plan, plan.timetable
         self._seed = seed_sequence(seed)
         self._landscape = Landscape(plan.config)
         points, individuals = self._starting_points(), plan.learner.individuals
@@ -83,7 +85,7 @@ class Improvement:
 
     @property
     def finished(self) -> bool:
-        counted = self._schedule.first_late + self._chains.late_counts * self._schedule.late_every
+        counted = self._timetable.first_late + self._chains.late_counts * self._timetable.late_every
         return bool(min(self.done + 1, counted.min(), self._measured.due) > self._plan.trials)
 
     @property
@@ -144,11 +146,11 @@ class Improvement:
         means = np.hstack([chains.late_sums / chains.late_counts[:, None], self._measured.late])
         return pd.DataFrame(means, columns=names).rename_axis(COLUMNS[0])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the mean distance with its 95% interval, and what theory predicts of it."""
+    def plot(self, ax: "Axes | None" = None, *, theory: "GivenTheory" = None) -> "Axes":
+        """Draw the mean distance with its 95% interval. `theory` is as for a run of `evolve`."""
         from handaxe.experiments.improvement.figure import draw
 
-        return draw(self._plan, self.trials, self.distances, ax)
+        return draw(self._plan, self.trials, self.distances, ax, theory)
 
     def advance(self, trials: int, progress: bool = True) -> None:
         """Make this many more trials in every chain, or as many as the plan has left."""
@@ -168,7 +170,7 @@ class Improvement:
     def get_state(self) -> Arrays:
         """Copies of all the arrays that, with the plan, fix the past and future of the run."""
         words = [np.asarray(self._seed.entropy).tolist(), *map(int, self._seed.spawn_key)]
-        state = saved(self._chains, self._schedule, self._landscape) | self._measured.get_state()
+        state = saved(self._chains, self._timetable, self._landscape) | self._measured.get_state()
         return state | {"seed": np.array(json.dumps(words))}
 
     def set_state(self, state: Mapping[str, NDArray[Any]]) -> None:
@@ -176,19 +178,19 @@ class Improvement:
 
         A state that is refused changes nothing.
         """
-        chains = restored(state, self._chains, self._schedule, self._landscape)
+        state = upgraded(state, self.get_state(), self._timetable)
+        chains = restored(state, self._chains, self._timetable, self._landscape)
         measured = Measured(self._plan)
         measured.restore(state, int(chains.trials.min()))
-        seed = self._seed if state["version"] == 1 else _saved_seed(state)
-        self._chains, self._measured, self._seed = chains, measured, seed
+        self._chains, self._measured, self._seed = chains, measured, _saved_seed(state)
 
     @property
     def _records(self) -> int:
-        return int(recorded(self._schedule, min(self.done, self._measured.due - 1)))
+        return int(recorded(self._timetable, min(self.done, self._measured.due - 1)))
 
     def _run_to(self, stop: int) -> None:
         plan = self._plan
-        plan.learner.run(self._landscape, self._chains, self._schedule._replace(stop=stop))
+        plan.learner.run(self._landscape, self._chains, self._timetable._replace(stop=stop))
         if stop == self._measured.due:
             offsets = self._offsets()
             individuals = {"distance": self.individual_distances}

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.protocol import Portable
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.census import RUNNING_TOTALS
 from handaxe.experiments.evolution import Evolution, genealogy
 from handaxe.experiments.evolution.islands import Island, Islands, Migrants
-from handaxe.experiments.evolution.plots import LABELS, LONGEST_PREDICTION, predicted_history
+from handaxe.experiments.evolution.plots import LABELS
 from handaxe.experiments.forks import SavedWorld
 from handaxe.experiments.kinds import Condition, Job, Kind, Simulation, Tables
 from handaxe.experiments.kinds._evolve_conditions import (
@@ -75,15 +74,13 @@ class Evolve(Kind):
         return after_extinction(name, table, settings["steps"], settings["record_every"], summary)
 
     def predict(self, settings: Settings, times: NDArray[Any]) -> pd.DataFrame | None:
-        if settings["islands.count"] > 1 or section(settings, "schedule"):
-            return None
-        world = section(settings, "world")
-        if any(":" in name for name in world.get("parts", ())):  # which need not be at hand
-            return None
-        own = section(settings, "learner_settings")
-        return predicted_history(ForagingConfig(**world), settings["learner"], own, times)
+        from handaxe.experiments.analysis.predictions import predict_foraging
+
+        return predict_foraging(settings, times)
 
     def prediction_seconds(self, settings: Settings) -> float:
+        from handaxe.experiments.analysis.predictions import LONGEST_PREDICTION
+
         plastic = "world.parts.plasticity.cost" in settings
         return float(
             0.05 + min(settings["steps"], LONGEST_PREDICTION) * (3e-3 if plastic else 8e-4)

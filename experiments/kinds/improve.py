@@ -72,12 +72,7 @@ class Improve(Kind):
         given = {key: item for key, item in settings.items() if not key.startswith("measures.")}
         if any(isinstance(item, str) and ":" in item for item in given.values()):
             return None  # a name in a stored file is never imported unasked
-        forecast = _plan(given).forecast(np.round(times))
-        if forecast is None or not forecast.in_range:
-            return None
-        table = pd.DataFrame({"distance": forecast.distances})
-        table.attrs["label"] = f"theory ({forecast.label})"
-        return table
+        return _plan(given).predicted_history(np.round(times))
 
     def prediction_seconds(self, settings: Settings) -> float:
         return 0.3

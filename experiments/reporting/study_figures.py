@@ -17,14 +17,14 @@ _ROWS = " Each row is a condition, numbered as in the table."
 def pictures(summary: Summary) -> Iterator[Picture]:
     conditions = summary.conditions
     many = len(conditions) > drawing.MOST_LINES
-    names = [f"{number}: {own.label}" for number, own in enumerate(conditions, 1)]
+    names = [f"{number}: {condition.label}" for number, condition in enumerate(conditions, 1)]
     if columns := _columns(summary, "curves"):
         figure = _grid(summary, columns, drawing.draw_curves, 2.6 if len(columns) > 2 else 3.6)
         _key(figure, [] if many else names, summary)
         cycles = " Short cycles, such as seasons, are averaged out."
         caption = f"Means over time{'.' + _ROWS if many else ', with 95% bands.'}"
         yield Picture.of(figure, "curves", caption + cycles * any(c.blurred for c in conditions))
-    if any(own.distribution for own in conditions):
+    if any(condition.distribution for condition in conditions):
         figure, (panel,) = panels(1, height=min(3.2 + 0.12 * len(conditions) * many, 6))
         drawing.draw_distributions(panel, summary)
         _key(figure, [] if many else names, None)
@@ -38,7 +38,7 @@ def _late_means(summary: Summary, columns: list[str]) -> Figure:
     if (key := drawing.swept_axis(summary)) is None:
         height = min(0.9 + 0.32 * len(summary.conditions), 7)
         figure = _grid(summary, columns, drawing.draw_late_means, height, sharey=True)
-        if any(own.prediction for own in summary.conditions):
+        if any(condition.prediction for condition in summary.conditions):
             marks = figure.axes[0].get_legend_handles_labels()
             figure.legend(*marks, loc="outside lower center", ncols=2)
         return figure
@@ -58,7 +58,7 @@ def _late_caption(summary: Summary) -> str:
 
 
 def _columns(summary: Summary, part: str) -> list[str]:
-    found = {name for own in summary.conditions for name in getattr(own, part)}
+    found = {name for condition in summary.conditions for name in getattr(condition, part)}
     return [name for name in summary.columns if name in found][:_MOST_PANELS]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from handaxe.experiments.analysis.intervals import margin_text
+from handaxe.experiments.analysis.predictions import GivenTheory, Overlay
 from handaxe.experiments.reporting.page import Page, Section, Table, settings_table
 from handaxe.experiments.reporting.study_figures import pictures
 from handaxe.experiments.storage.keys import flatten
@@ -13,23 +14,23 @@ from handaxe.experiments.studies.folder import Folder
 from handaxe.experiments.studies.manifest import Manifest
 from handaxe.experiments.studies.summaries import (
     ConditionSummary,
+    Prediction,
     Summary,
-    predict,
+    add_predictions,
     shown,
     summarise,
 )
 
 _MOST_LISTED = 10  # failures, or damaged files
-# Seconds that predictions may take unasked. Those of very many conditions are hardly seen.
-_PATIENCE, _PATIENCE_FOR_MANY = 90, 3
+_PATIENCE_FOR_MANY = 3  # seconds; with very many conditions, predictions can hardly be seen
 
 
-def study_page(folder: Path, theory: bool | None = None) -> Page:
+def study_page(folder: Path, theory: GivenTheory = None) -> Page:
     stored = Folder.open(folder)
     manifest, summary = stored.manifest, summarise(stored)
     conditions, damaged = summary.conditions, summary.damaged
     runs = manifest["replicates"] * len(conditions)
-    finished = sum(own.finished for own in conditions)
+    finished = sum(condition.finished for condition in conditions)
     failures = sorted(folder.glob("failures/*.txt"))
     warnings = []
     if finished < runs:
@@ -72,8 +73,8 @@ def settings_tables(manifest: Manifest, prefix: str = "", folded: bool = False) 
     tables = [settings_table(f"{prefix}settings of every run".capitalize(), shared, folded)]
     if varied:
         rows = [
-            [number, *(shown(own[key]) if key in own else "–" for key in varied)]
-            for number, own in enumerate(everyone, 1)
+            [number, *(shown(settings[key]) if key in settings else "–" for key in varied)]
+            for number, settings in enumerate(everyone, 1)
         ]
         title = f"{prefix}settings of each condition".capitalize()
         tables.insert(0, Table(title, ["condition", *varied], rows, folded))
@@ -92,26 +93,24 @@ def provenance_of(manifest: Manifest) -> dict[str, Any]:
 def _varied(manifest: Manifest) -> list[str]:
     first, *others = (condition["settings"] for condition in manifest["conditions"])
     keys = dict.fromkeys(key for settings in (first, *others) for key in settings)
-    return [key for key in keys if any(own.get(key) != first.get(key) for own in others)]
+    return [key for key in keys if any(other.get(key) != first.get(key) for other in others)]
 
 
-def _results(manifest: Manifest, summary: Summary, theory: bool | None) -> Section:
+def _results(manifest: Manifest, summary: Summary, theory: GivenTheory) -> Section:
     conditions, sample = summary.conditions, summary.kind.sample or "run"
     text = [f"Intervals are 95% t intervals over independent {sample}s, so they need two or more."]
-    if any(own.extinct for own in conditions):
+    if any(condition.extinct for condition in conditions):
         text.append(
             "A run that died out counts from then on as a population of 0. It has no traits, so "
             "their means are over the runs that still lived, and say so in the table."
         )
-    if theory is not False and (left_out := _predict(summary, everywhere=bool(theory))):
-        text.append(
-            f"Theory was not asked about {left_out:,} of the conditions, as that could take long. "
-            "The option --theory asks about all."
+    text += _add_theory(summary, theory)
+    warnings = []
+    if any(condition.withheld for condition in conditions):
+        warnings.append(
+            "Some conditions have no late means. Their runs stored only records, which are too "
+            "few, or too much in step with the seasons, to give a mean over time."
         )
-    warnings = [
-        "Some conditions have no late means. Their runs were stored by release 0.1.0, with "
-        "records too few, or too much in step with the seasons, to give a mean over time."
-    ] * any(own.withheld for own in conditions)
     return Section(
         title="Results",
         text=text,
@@ -121,40 +120,49 @@ def _results(manifest: Manifest, summary: Summary, theory: bool | None) -> Secti
     )
 
 
-def _predict(summary: Summary, everywhere: bool) -> int:
-    """Returns how many conditions were left out. The choice goes by estimates, and so repeats."""
-    kind, wanted = summary.kind, [own for own in summary.conditions if own.finished]
-    costs = [kind.prediction_seconds(own.settings) for own in wanted]
-    patience = math.inf if everywhere else _PATIENCE
-    if not everywhere and len(wanted) > 2 * MOST_LINES and sum(costs) > _PATIENCE_FOR_MANY:
-        return len(wanted)
-    left_out = 0
-    for own, cost in zip(wanted, costs, strict=True):
-        if cost <= patience:
-            predict(kind, own)
-            patience -= cost * bool(own.prediction)
-        else:
-            left_out += 1
-    return left_out
+def _add_theory(summary: Summary, theory: GivenTheory) -> list[str]:
+    """Returns sentences on the conditions that are left without a prediction."""
+    kind, overlay = summary.kind, Overlay(theory, summary.kind.predict)
+    finished = [condition for condition in summary.conditions if condition.finished]
+    seconds = sum(kind.prediction_seconds(condition.settings) for condition in finished)
+    if theory is None and len(finished) > 2 * MOST_LINES and seconds > _PATIENCE_FOR_MANY:
+        left_out = len(finished)
+    else:
+        left_out = add_predictions(summary, overlay, list(summary.columns))
+    sentences = [f"Where no theory is drawn, {why}." for why in overlay.reasons[:_MOST_LISTED]]
+    if left_out:
+        sentences.append(
+            f"Theory was not asked about {left_out:,} of the conditions, as that could take long. "
+            "The option --theory asks about all."
+        )
+    return sentences
 
 
 def _late_means(summary: Summary, replicates: int) -> Table:
     conditions = summary.conditions
-    dying = any(own.extinct for own in conditions)
-    theories = [own.prediction for own in conditions if own.prediction]
+    dying = any(condition.extinct for condition in conditions)
+    theories = [condition.prediction for condition in conditions if condition.prediction]
     # The first column is the one that the experiment is about.
-    predicted = [name for name in summary.columns if any(name in own.late for own in theories)][:1]
+    predicted = [
+        name for name in summary.columns if any(name in theory.late for theory in theories)
+    ][:1]
     rows = []
-    for number, own in enumerate(conditions, 1):
-        row = [f"{number}: {own.label}", f"{own.finished:,}/{replicates:,}"]
-        row += [f"{own.extinct:,}"] * dying + [_cell(own, name) for name in summary.columns]
-        for name in predicted:
-            value = own.prediction.late.get(name, math.nan) if own.prediction else math.nan
-            row.append("–" if math.isnan(value) else f"{value:.4g}")
+    for number, condition in enumerate(conditions, 1):
+        row = [f"{number}: {condition.label}", f"{condition.finished:,}/{replicates:,}"]
+        row += [f"{condition.extinct:,}"] * dying + [
+            _cell(condition, name) for name in summary.columns
+        ]
+        row += [_predicted_cell(condition.prediction, name) for name in predicted]
         rows.append(row)
     columns = ["condition", "runs", *["died out"] * dying, *summary.columns]
     columns += [f"{name} in theory" for name in predicted]
     return Table("Means over the last fifth", columns, rows)
+
+
+def _predicted_cell(prediction: Prediction | None, column: str) -> str:
+    if prediction is None or math.isnan(value := prediction.late.get(column, math.nan)):
+        return "–"
+    return f"{value:.4g}" if prediction.reliable else f"{value:.4g} (outside its range)"
 
 
 def _cell(condition: ConditionSummary, column: str) -> str:

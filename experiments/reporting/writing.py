@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
-from handaxe.envs.core.checks import choice, flag, user_path
+from handaxe.envs.core.checks import choice, user_path
 from handaxe.envs.core.files import write_atomically
 from handaxe.experiments.analysis.figures import FORMATS, save_figure
 from handaxe.experiments.analysis.plots import styled
+from handaxe.experiments.analysis.predictions import GivenTheory
 from handaxe.experiments.reporting.page import REPORT, SIGNATURE, Page, render
+from handaxe.experiments.reporting.reproduction_page import reproduction_page
 from handaxe.experiments.reporting.study_page import study_page
 from handaxe.experiments.reproduction.records import recorded_folders
 
@@ -19,7 +21,7 @@ def report(
     out: str | os.PathLike[str] | None = None,
     *,
     formats: str | Iterable[str] = (),
-    theory: bool | None = None,
+    theory: GivenTheory = None,
 ) -> Path:
     """Write one self-contained HTML page for a study, a scorecard or reproductions.
 
@@ -27,8 +29,8 @@ def report(
         out: The page, by default report.html in the folder. It replaces only an earlier report.
         formats: Of "svg", "pdf" and "png". The figures are also written in these, each with its
             numbers, to a folder beside the page: report-figures for report.html.
-        theory: Whether to lay predictions over a study. By default that is done for as many
-            conditions as take about a minute, or a few seconds if the study has very many.
+        theory: What to lay over a study: True, False, a function or its "module:name", as for a
+            run's `plot`. By default ours is drawn where it applies, and as far as that is quick.
 
     Returns:
         The path of the page.
@@ -41,15 +43,15 @@ def report(
     named = [formats] if isinstance(formats, str) else formats
     suffixes = {choice("format", name, FORMATS) for name in named}
     with styled():
-        page = _page(source, None if theory is None else flag("theory", theory))
-        pictures = [own for section in page.sections for own in section.pictures]
-        if suffixes and not all(own.figure for own in pictures):
+        page = _page(source, theory)
+        pictures = [picture for section in page.sections for picture in section.pictures]
+        if suffixes and not all(picture.figure for picture in pictures):
             raise ValueError(
                 "the figures of reproductions are written by handaxe reproduce --format"
             )
-        for suffix, own in product(suffixes, pictures):
-            assert own.figure
-            save_figure(own.figure, figures_folder(target) / f"{own.name}.{suffix}")
+        for suffix, picture in product(suffixes, pictures):
+            assert picture.figure
+            save_figure(picture.figure, figures_folder(target) / f"{picture.name}.{suffix}")
     write_atomically(target, render(page).encode(errors="backslashreplace"))
     return target
 
@@ -68,20 +70,18 @@ def check_replaceable(target: Path) -> None:
             raise FileExistsError(f"{target} exists and is no handaxe report, so it is left alone")
 
 
-def _page(folder: Path, theory: bool | None) -> Page:
+def _page(folder: Path, theory: GivenTheory) -> Page:
     pages = []
     if (folder / "manifest.json").exists():
         pages.append(study_page(folder, theory))
     elif theory is not None:
         raise ValueError(f"theory is a setting for the report of a study, and {folder} holds none")
-    # The other two pages load the theory, which takes a second.
     if (folder / "scorecard.json").exists():
+        # Imported here, as scoring loads every agent.
         from handaxe.experiments.reporting.scorecard_page import scorecard_page
 
         pages.append(scorecard_page(folder))
     if folders := recorded_folders(folder):
-        from handaxe.experiments.reporting.reproduction_page import reproduction_page
-
         pages.append(reproduction_page(folders))
     if not pages:
         raise FileNotFoundError(

@@ -10,40 +10,91 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from handaxe.envs.core.checks import choice
 from handaxe.experiments.analysis.moments import Band, Floats
-from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, Names, log_axis, shade
-from handaxe.experiments.studies.summaries import ConditionSummary, Summary, label_of
+from handaxe.experiments.analysis.plots import (
+    COLOURS,
+    PREDICTED,
+    Names,
+    log_axis,
+    panel_or_new,
+    shade,
+)
+from handaxe.experiments.analysis.predictions import GivenTheory, Overlay
+from handaxe.experiments.studies.summaries import (
+    ConditionSummary,
+    Summary,
+    add_predictions,
+    label_of,
+)
+from handaxe.theory import NotModelled
 
 MOST_LINES = 2 * len(COLOURS)  # more cannot be told apart
 _MOST_NAMES = 40  # along an axis
 _MISSING = Band(math.nan, math.nan, 0)
 
 
+def plot(
+    summary: Summary, measure: str | None, late: bool, theory: GivenTheory, ax: Axes | None
+) -> Axes:
+    """One measure, over time or as `late` means, with its predictions and a legend."""
+    column = choice("measure", measure or next(iter(summary.columns)), summary.columns)
+    key = swept_axis(summary) if late else None
+    names = list(series_along(summary, key)) if key else [c.label for c in summary.conditions]
+    heat_map = len(names) > (len(COLOURS) if key else math.inf if late else MOST_LINES)
+    overlay = Overlay(theory, summary.kind.predict)
+    if heat_map and overlay.asked:
+        raise NotModelled(f"{len(names)} series make a heat map, which cannot show a theory")
+    if not heat_map:
+        add_predictions(summary, overlay, [column])
+        overlay.refuse_if_empty()
+    if late and overlay.asked:
+        _require_late_prediction(summary, column)
+
+    panel = panel_or_new(ax)
+    (draw_late_means if late else draw_curves)(panel, summary, column)
+    if late and not key:
+        panel.legend()
+    elif not heat_map and (handles := key_of(names, summary.conditions)):
+        panel.legend(handles=handles, fontsize="small")
+    return panel
+
+
+def _require_late_prediction(summary: Summary, column: str) -> None:
+    if np.isnan([_predicted(condition, column) for condition in summary.conditions]).all():
+        raise NotModelled("there is no theory to draw: it ends before the last fifth of the runs")
+
+
 def draw_curves(panel: Axes, summary: Summary, column: str) -> None:
     """A column over time, with 95% bands and the predictions."""
     kind, conditions, title = summary.kind, summary.conditions, summary.columns[column]
     panel.set_xlabel(kind.time)
-    lengths = [own.settings[kind.length] for own in conditions]
+    lengths = [condition.settings[kind.length] for condition in conditions]
     logarithmic = max(lengths) > 20 * min(lengths)  # or the short runs would vanish
     if len(conditions) > MOST_LINES:
-        count = max(2, *(own.times.size for own in conditions))
+        count = max(2, *(condition.times.size for condition in conditions))
         times = (
             np.geomspace(1, max(lengths), count)
             if logarithmic
             else np.linspace(0, max(lengths), count)
         )
-        if len({own.times.tobytes() for own in conditions if own.times.size}) == 1:
-            times = max((own.times for own in conditions), key=len)
-        rows = [_resampled(own, column, times, kind.length) for own in conditions]
+        if (
+            len({condition.times.tobytes() for condition in conditions if condition.times.size})
+            == 1
+        ):
+            times = max((condition.times for condition in conditions), key=len)
+        rows = [_resampled(condition, column, times, kind.length) for condition in conditions]
         _heat_map(panel, times, rows, title)
         _name_conditions(panel, conditions, 0)
     else:
-        for index, own in enumerate(conditions):
-            if column in own.curves:
-                _line(panel, own.times, own.curves[column], index, own.label)
-            if own.prediction and column in own.prediction.curves:
-                theory = own.prediction
-                _theory(panel, theory.times, theory.curves[column], index, theory.label, own.label)
+        for index, condition in enumerate(conditions):
+            if column in condition.curves:
+                _line(panel, condition.times, condition.curves[column], index, condition.label)
+            if condition.prediction and column in condition.prediction.curves:
+                theory = condition.prediction
+                _theory(
+                    panel, theory.times, theory.curves[column], index, theory.label, condition.label
+                )
         panel.set_ylabel(_wrapped(title))
         _keep_within(panel, summary, column)
     if logarithmic:
@@ -54,18 +105,19 @@ def draw_curves(panel: Axes, summary: Summary, column: str) -> None:
 def draw_distributions(panel: Axes, summary: Summary) -> None:
     """The late shares of individuals, with 95% bands. Some condition must have them."""
     conditions = summary.conditions
-    places = next(own.distribution[0] for own in conditions if own.distribution)
+    places = next(condition.distribution[0] for condition in conditions if condition.distribution)
     panel.set_xlabel(summary.kind.distributed)
     if len(conditions) > MOST_LINES:
         rows = [
-            own.distribution[1].mean if own.distribution else places * np.nan for own in conditions
+            condition.distribution[1].mean if condition.distribution else places * np.nan
+            for condition in conditions
         ]
         _heat_map(panel, places, rows, "share", format=PercentFormatter(1, 0))
         _name_conditions(panel, conditions, _MOST_NAMES)
         return
-    for index, own in enumerate(conditions):
-        if own.distribution:
-            _line(panel, *own.distribution, index, own.label)
+    for index, condition in enumerate(conditions):
+        if condition.distribution:
+            _line(panel, *condition.distribution, index, condition.label)
     panel.yaxis.set_major_formatter(PercentFormatter(1, 0))
     panel.set(ylabel="share", ylim=(0, min(panel.get_ylim()[1], 1)))
 
@@ -74,7 +126,7 @@ def swept_axis(summary: Summary) -> str | None:
     """The swept key with the most values, if one has three numbers or more and nothing else."""
     counts = {}
     for key in summary.conditions[0].varied:
-        values = [own.varied.get(key) for own in summary.conditions]
+        values = [condition.varied.get(key) for condition in summary.conditions]
         if all(type(value) in (int, float) and math.isfinite(value) for value in values):  # type: ignore[arg-type]
             counts[key] = len(set(values))
     best = max(counts, key=counts.__getitem__, default=None)
@@ -84,10 +136,13 @@ def swept_axis(summary: Summary) -> str | None:
 def series_along(summary: Summary, key: str) -> dict[str, list[ConditionSummary]]:
     """The conditions in order of `key`, grouped by their other swept values."""
     series: dict[str, list[ConditionSummary]] = {}
-    for own in summary.conditions:
-        others = {name: value for name, value in own.varied.items() if name != key}
-        series.setdefault(label_of(others) if others else "simulation", []).append(own)
-    return {name: sorted(row, key=lambda own: own.varied[key]) for name, row in series.items()}
+    for condition in summary.conditions:
+        others = {name: value for name, value in condition.varied.items() if name != key}
+        series.setdefault(label_of(others) if others else "simulation", []).append(condition)
+    return {
+        name: sorted(row, key=lambda condition: condition.varied[key])
+        for name, row in series.items()
+    }
 
 
 def draw_late_means(panel: Axes, summary: Summary, column: str) -> None:
@@ -95,29 +150,30 @@ def draw_late_means(panel: Axes, summary: Summary, column: str) -> None:
     if (key := swept_axis(summary)) is None:
         return _draw_rows(panel, summary, column)
     series, title = series_along(summary, key), summary.columns[column]
-    values = sorted({own.varied[key] for own in summary.conditions})
+    values = sorted({condition.varied[key] for condition in summary.conditions})
     panel.set_xlabel(key.removeprefix("world."))
     if len(series) > len(COLOURS):
         cells = [
-            {own.varied[key]: _late(own, column).mean for own in row} for row in series.values()
+            {condition.varied[key]: _late(condition, column).mean for condition in row}
+            for row in series.values()
         ]
-        rows = [[own.get(value, np.nan) for value in values] for own in cells]
+        rows = [[means.get(value, np.nan) for value in values] for means in cells]
         _heat_map(panel, np.arange(len(values)), rows, title)
         _name_ticks(panel.xaxis, [f"{value:.4g}" for value in values], 0, 7)
         _name_ticks(panel.yaxis, [_short(name, 34) for name in series], 1, 12)
         return None
     for index, (name, row) in enumerate(series.items()):
-        places = [own.varied[key] for own in row]
-        mean, margin, _ = zip(*(_late(own, column) for own in row), strict=True)
+        places = [condition.varied[key] for condition in row]
+        mean, margin, _ = zip(*(_late(condition, column) for condition in row), strict=True)
         style: dict[str, Any] = _style(index) | {
             "marker": "o",
             "ms": 4 if len(row) < 40 else 2,
             "lw": 1,
         }
         panel.errorbar(places, mean, margin, label=name, **style)
-        if any(own.prediction for own in row):
-            predicted = [_predicted(own, column) for own in row]
-            _theory(panel, places, predicted, index, "theory", name, marker="x", ms=4)
+        if any(condition.prediction for condition in row):
+            predicted = [_predicted(condition, column) for condition in row]
+            _theory(panel, places, predicted, index, _theory_label(row), name, marker="x", ms=4)
     panel.set_ylabel(_wrapped(title))
     _keep_within(panel, summary, column)
     if values[0] > 0 and values[-1] >= 20 * values[0] and np.median(values) < values[-1] / 4:
@@ -130,22 +186,27 @@ def draw_late_means(panel: Axes, summary: Summary, column: str) -> None:
 def key_of(names: Sequence[str], conditions: Sequence[ConditionSummary]) -> list[Line2D]:
     """Handles for a legend of the lines with these names, and of the predictions."""
     lines = [Line2D([], [], label=_short(name, 58), **_style(n)) for n, name in enumerate(names)]
-    theories = dict.fromkeys(own.prediction.label for own in conditions if own.prediction)
-    if theories:
-        # The longest label has the most reservations.
-        label = max(theories, key=len) + " for some" * (len(theories) > 1)
-        lines.append(Line2D([], [], color="0.2", label=label, **PREDICTED))
-    return lines[len(names) == 1 :]
+    if any(condition.prediction for condition in conditions):
+        lines.append(Line2D([], [], color="0.2", label=_theory_label(conditions), **PREDICTED))
+    return lines[1:] if len(names) == 1 else lines  # a lone line needs no name
+
+
+def _theory_label(conditions: Sequence[ConditionSummary]) -> str:
+    """If the predictions' labels differ, the longest, which has the most reservations."""
+    labels = sorted(
+        {condition.prediction.label for condition in conditions if condition.prediction}
+    )
+    return f"{max(labels, key=len)} for some" if len(labels) > 1 else labels[0]
 
 
 def _draw_rows(panel: Axes, summary: Summary, column: str) -> None:
     conditions = summary.conditions
-    mean, margin, _ = zip(*(_late(own, column) for own in conditions), strict=True)
+    mean, margin, _ = zip(*(_late(condition, column) for condition in conditions), strict=True)
     rows = np.arange(1, len(conditions) + 1)
     panel.errorbar(mean, rows, xerr=margin, fmt="o", ms=4, color=COLOURS[0], label="simulation")
-    predicted = [_predicted(own, column) for own in conditions]
+    predicted = [_predicted(condition, column) for condition in conditions]
     if np.isfinite(predicted).any():
-        panel.plot(predicted, rows, "x", color="0.2", label="theory")
+        panel.plot(predicted, rows, "x", color="0.2", label=_theory_label(conditions))
     panel.set(xlabel=_wrapped(summary.columns[column]), ylim=(len(rows) + 0.6, 0.4))
     panel.xaxis.set_major_locator(MaxNLocator(4))
     _name_conditions(panel, conditions, _MOST_NAMES)
@@ -204,7 +265,10 @@ def _heat_map(panel: Axes, places: Any, rows: Any, title: str, **colour_bar: Any
 
 def _name_conditions(panel: Axes, conditions: Sequence[ConditionSummary], most: int) -> None:
     if len(conditions) <= most:
-        names = [_short(f"{number}: {own.label}", 60) for number, own in enumerate(conditions, 1)]
+        names = [
+            _short(f"{number}: {condition.label}", 60)
+            for number, condition in enumerate(conditions, 1)
+        ]
         _name_ticks(panel.yaxis, names, 1, most)
     else:
         panel.yaxis.set_major_locator(MaxNLocator(6, integer=True))

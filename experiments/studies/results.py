@@ -10,12 +10,12 @@ import pandas as pd
 from handaxe.envs.core.checks import choice
 from handaxe.experiments.studies.folder import Folder
 from handaxe.experiments.studies.loading import load, swept_values, warn_if_partial
-from handaxe.experiments.studies.summaries import Summary, predict, summarise
+from handaxe.experiments.studies.summaries import Summary, summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_PREDICTING_SECONDS = 60  # the most that a plot spends on theory unasked
+    from handaxe.experiments.analysis.predictions import GivenTheory
 
 
 class Results:
@@ -61,7 +61,7 @@ class Results:
         measure: str | None = None,
         *,
         late: bool = False,
-        theory: bool | None = None,
+        theory: "GivenTheory" = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw a column of the history over time, for each condition, with 95% bands.
@@ -69,36 +69,16 @@ class Results:
         Args:
             measure: By default the experiment's first, such as "specialization" or "distance".
             late: Draw its mean over the last fifth against the swept values instead.
-            theory: Lay the prediction over, where there is one. By default this is done unless
-                it would take over a minute.
+            theory: As for a run. By default ours is laid over the conditions to which it
+                applies, for as many as take about a minute.
             ax: The axes to draw on, which are also returned. By default those of a new figure.
         """
-        from handaxe.experiments.analysis.plots import panel_or_new
         from handaxe.experiments.studies import drawing
 
         _, summary = self._summary(curves=not late)
-        kind, conditions = summary.kind, summary.conditions
         if not summary.columns:
             raise ValueError(f"{self.folder} has no finished run with a measure to draw")
-        name = choice("measure", measure or next(iter(summary.columns)), summary.columns)
-        lines = late or len(conditions) <= drawing.MOST_LINES  # a heat map shows no prediction
-        if theory is None:
-            theory = (
-                sum(kind.prediction_seconds(c.settings) for c in conditions) < _PREDICTING_SECONDS
-            )
-        for condition in conditions if theory and lines else ():
-            predict(kind, condition)
-        panel = panel_or_new(ax)
-        (drawing.draw_late_means if late else drawing.draw_curves)(panel, summary, name)
-        names = [condition.label for condition in conditions]
-        if late and (key := drawing.swept_axis(summary)):
-            names = list(drawing.series_along(summary, key))
-        elif late:
-            panel.legend()
-            return panel
-        if panel.lines and (handles := drawing.key_of(names, conditions)):
-            panel.legend(handles=handles, fontsize="small")
-        return panel
+        return drawing.plot(summary, measure, late, theory, ax)
 
     def _summary(self, curves: bool) -> tuple[Folder, Summary]:
         summary = summarise(stored := Folder.open(self.folder), curves)

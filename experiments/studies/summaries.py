@@ -1,9 +1,10 @@
 """A study of any kind as means over its replicates. It is read one run at a time."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,10 @@ from handaxe.experiments.kinds import Kind
 from handaxe.experiments.storage.keys import Settings, flatten
 from handaxe.experiments.studies.folder import Finished, Folder
 
+if TYPE_CHECKING:
+    from handaxe.experiments.analysis.predictions import Overlay
+
+_PATIENCE = 90  # seconds that predictions may take, unless they were asked for
 _MOST_POINTS = 250  # of one curve
 _MOST_CYCLES = 15  # more would be a blur, so a curve is then averaged over whole cycles
 _MOST_PREDICTED = 200_000  # times
@@ -46,6 +51,7 @@ class ConditionSummary:
 @dataclass(frozen=True)
 class Prediction:
     label: str
+    reliable: bool  # false outside the theory's range
     times: Floats
     curves: dict[str, Floats]
     late: dict[str, float]
@@ -62,7 +68,7 @@ class Summary:
 def summarise(stored: Folder, curves: bool = True) -> Summary:
     """Each condition's late means, and its curves and final distribution unless `curves` is off."""
     kind, damaged = stored.kind, list[str]()
-    conditions = [_blank(kind, own) for own in stored.manifest["conditions"]]
+    conditions = [_blank(kind, planned) for planned in stored.manifest["conditions"]]
     pools: dict[int, _Pool] = {}
     for run in stored.finished(damaged.append):
         if run.condition not in pools:
@@ -73,33 +79,57 @@ def summarise(stored: Folder, curves: bool = True) -> Summary:
         except DamagedFile as error:
             damaged.append(str(error))
     _close(pools)
-    found = dict.fromkeys(name for own in conditions for name in (*own.late, *own.curves))
+    found = dict.fromkeys(
+        name for condition in conditions for name in (*condition.late, *condition.curves)
+    )
     columns = {name: text for name, text in kind.labels.items() if name in found}
     columns |= {name: name for name in found if name not in columns}
     return Summary(kind, columns, conditions, damaged)
 
 
-def predict(kind: Kind, condition: ConditionSummary) -> None:
-    """Add what theory says of a condition, as means over the same times as its runs'."""
+def add_predictions(summary: Summary, overlay: "Overlay", columns: Sequence[str]) -> int:
+    """Give each condition what theory says of these columns. Returns how many were left out.
+
+    Unless it was asked for, a theory is left out where it would take long. That goes by estimates
+    of the time, so that the same study always gives the same figure.
+    """
+    if not (overlay.wanted and columns):
+        return 0
+    kind = summary.kind
+    conditions = [condition for condition in summary.conditions if condition.finished]
+    seconds_left = math.inf if overlay.asked else _PATIENCE
+    left_out = 0
+    for condition in conditions:
+        if (seconds := kind.prediction_seconds(condition.settings)) > seconds_left:
+            left_out += 1
+            continue
+        condition.prediction = _prediction(kind, condition, overlay, columns)
+        if condition.prediction:
+            seconds_left -= seconds
+    return left_out
+
+
+def _prediction(
+    kind: Kind, condition: ConditionSummary, overlay: "Overlay", columns: Sequence[str]
+) -> Prediction | None:
+    """Means over the same times as those of the condition's runs."""
     length = condition.settings[kind.length]
     # Only a prediction that swings needs every step.
     stride = 1 if kind.cycle(condition.settings) else -(-length // 1000)
     times = np.arange(0, min(length, _MOST_PREDICTED * stride), stride)
-    if (table := kind.predict(condition.settings, times)) is None:
-        return
-    names = [name for name in table if name in condition.curves or name in condition.late]
-    rows = times.astype(float), np.full(times.size, float(stride)), table[names].to_numpy(float)
-    curves, late = (
-        means_within(edges, rows[0], rows[1], rows[2][None])[0]
-        for edges in (condition.edges, np.array([late_start(length), length], float))
-    )
+    if (table := overlay.predict(condition.settings, times, *columns)) is None:
+        return None
+    rows = times.astype(float), np.full(times.size, float(stride)), table.to_numpy(float)[None]
+    curves = means_within(condition.edges, *rows)[0]
+    late = means_within(np.array([late_start(length), length], float), *rows)[0, 0]
     # A prediction that ends early says nothing of the last fifth.
-    late[0, np.isnan(rows[2][-1]) | (times[-1] + stride < length)] = np.nan
-    condition.prediction = Prediction(
-        table.attrs.get("label", "theory"),
-        _middles(condition.edges, length),
-        dict(zip(names, curves.T, strict=True)),
-        dict(zip(names, late[0].tolist(), strict=True)),
+    late[table.iloc[-1].isna().to_numpy() | (times[-1] + stride < length)] = np.nan
+    return Prediction(
+        label=table.attrs["label"],
+        reliable="caveat" not in table.attrs,
+        times=_middles(condition.edges, length),
+        curves=dict(zip(table, curves.T, strict=True)),
+        late=dict(zip(table, late.tolist(), strict=True)),
     )
 
 
@@ -115,7 +145,7 @@ def label_of(varied: Settings) -> str:
     for key, value in varied.items():
         # The names within a swept table say enough.
         inner = flatten(value) if isinstance(value, Mapping) and value else {key: value}
-        pairs += [f"{name.removeprefix('world.')}={shown(own)}" for name, own in inner.items()]
+        pairs += [f"{name.removeprefix('world.')}={shown(item)}" for name, item in inner.items()]
     return ", ".join(pairs) or "defaults"
 
 
@@ -127,7 +157,7 @@ class _Pool:
         self._sums: dict[str, tuple[Sequence[Any], Moments]] = {}
 
     def add(self, stored: Folder, run: Finished) -> None:
-        kind, own, receipt = self.kind, self.condition, run.receipt
+        kind, condition, receipt = self.kind, self.condition, run.receipt
         unread = receipt["files"].keys() & set(kind.tables)
 
         def read(name: str) -> pa.Table | None:
@@ -147,24 +177,24 @@ class _Pool:
             self._pool("late", list(late), np.array(list(late.values())).T)
         if found is not None:
             self._pool("shares", found[0].tolist(), found[1][None])
-        own.finished += 1
-        own.extinct += receipt["summary"].get("extinct_at") is not None
+        condition.finished += 1
+        condition.extinct += receipt["summary"].get("extinct_at") is not None
 
     def close(self) -> None:
-        own = self.condition
+        condition = self.condition
         for what, (names, moments) in self._sums.items():
             band = moments.band()
             if what == "shares":
-                own.distribution = np.array(names), band
+                condition.distribution = np.array(names), band
                 continue
             bands = dict(zip(names, map(Band._make, zip(*band, strict=True)), strict=True))
             if what == "late":
-                own.late = bands
+                condition.late = bands
             else:
                 times = bands.pop(self.kind.time).mean
                 kept = np.isfinite(times)
-                own.times = times[kept]
-                own.curves = {n: Band(*(part[kept] for part in b)) for n, b in bands.items()}
+                condition.times = times[kept]
+                condition.curves = {n: Band(*(part[kept] for part in b)) for n, b in bands.items()}
 
     def _stored_late(self, summary: Settings, table: pa.Table | None) -> dict[str, Floats]:
         if table is not None:
@@ -178,10 +208,10 @@ class _Pool:
 
     def _add_rows(self, table: pa.Table | None, blocks: bool, late: dict[str, Floats]) -> None:
         """Add blocks, or records, to the curves. If `late` is empty, fill it from them."""
-        kind, own = self.kind, self.condition
+        kind, condition = self.kind, self.condition
         if table is None or not len(table) or kind.time not in table.column_names:
             return
-        length, columns = own.settings[kind.length], self._numbers(table)
+        length, columns = condition.settings[kind.length], self._numbers(table)
         widths = columns.pop("steps") if blocks else np.ones(len(table))
         times = _floats(table[kind.time])
         names = [*columns, kind.time]
@@ -190,15 +220,15 @@ class _Pool:
         for rows in _samples(table, kind.sample, times):
             stretches = times[rows[0]], widths[rows[0]], values[rows]
             if self._drawn:
-                means = means_within(own.edges, *stretches)
+                means = means_within(condition.edges, *stretches)
                 if blocks:
-                    means[..., -1] = _middles(own.edges, length)
+                    means[..., -1] = _middles(condition.edges, length)
                 self._pool("curves", names, means.swapaxes(1, 2))
             if not late:
                 window = np.array([late_start(length), length + 1], float)
                 endings.append(means_within(window, *stretches)[:, 0, :-1])
-        if endings and not blocks and _in_step(times, length, kind.cycle(own.settings)):
-            own.withheld = True
+        if endings and not blocks and _in_step(times, length, kind.cycle(condition.settings)):
+            condition.withheld = True
         elif endings:
             late |= zip(columns, np.concatenate(endings).T, strict=True)
 

@@ -1,9 +1,11 @@
 """Networks, several models, copy errors and a drifting optimum, against their rules and theory."""
 
+import io
 import math
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from artifact_laws import FALSE_ALARM, follows, has_chance, has_mean, same_law
 from scipy import sparse, stats
@@ -100,13 +102,23 @@ def test_every_form_of_a_network_gives_the_same_run():
     assert run(None) == run("complete") == run(nx.complete_graph(6)) != run("ring")
 
 
-@pytest.mark.parametrize("name", ["ring", "lattice", "star", "small_world"])
-@pytest.mark.parametrize("population", [1, 2, 3, 4, 12, 30])
-def test_theory_means_the_same_network_by_a_name(name, population):
-    settings = {"population": population, "network": name, "innovation_rate": 0.1}
-    ours = ImprovementPlan("social", trials=1, **settings).prediction().network
-    theirs = theory.social(**settings).network
-    assert ours is theirs is None or (ours.weights != theirs.weights).nnz == 0
+def test_a_labelled_matrix_is_read_by_its_labels():
+    graph = nx.DiGraph([(0, 1), (0, 2), (1, 2), (2, 3), (3, 0)])
+    expected = nx.to_numpy_array(graph)
+    table = nx.to_pandas_adjacency(graph)
+    shuffled = table[[2, 0, 3, 1]]
+    saved = pd.read_csv(io.StringIO(shuffled.to_csv()), index_col=0)
+    without_row_labels = table.set_axis(list("dcba"), axis=1)
+    settings = {"population": 4, "innovation_rate": 0.3}
+    for network in (table, shuffled, saved, shuffled.astype("Int64"), without_row_labels):
+        plan = ImprovementPlan("social", trials=1, network=network, **settings)
+        for weights in (
+            plan.learner.weights,
+            theory.social(network=network, **settings).network.weights,
+        ):
+            np.testing.assert_array_equal(weights.toarray(), expected)
+    with pytest.raises(ValueError, match="same labels"):
+        theory.social(network=without_row_labels.set_axis(list("abce")), **settings)
 
 
 @pytest.mark.parametrize(

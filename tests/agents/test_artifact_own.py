@@ -70,7 +70,7 @@ def test_a_mistake_in_compiled_code_names_its_line():
         (box, {"width": 10}, "width"),
         (box, {"fault": "no"}, "fault"),
         (box, {"radial": True}, "radial"),
-        ("nowhere:process", {}, "cannot be loaded"),
+        ("nowhere:process", {}, "cannot be imported"),
         (lambda position: position, {}, "position, rng"),
         (lambda position, rng, size: position, {}, "size is missing"),
         (lambda position, rng, sensitivity=1: position, {}, "sensitivity"),

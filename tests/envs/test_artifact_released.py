@@ -1,4 +1,4 @@
-"""What release 0.1.0 computed and stored in the artifact world still stands."""
+"""What earlier releases computed and stored in the artifact world still stands."""
 
 import json
 from pathlib import Path
@@ -26,4 +26,15 @@ def test_a_released_state_goes_on():
     run.set_state(np.load(SUPPORT / "improvement_state_1.npz"))
     assert run.done == 120
     run.advance(180)
+    np.testing.assert_equal(run.get_state(), improve("social", seed=1, **settings).get_state())
+
+
+def test_a_state_of_version_2_goes_on_with_its_seed_drift_and_measures():
+    settings = {"trials": 300, "chains": 2, "record_every": 50, "dimensions": 3}
+    settings |= {"population": 5, "innovation_rate": 0.3, "optimum_drift": 0.01}
+    settings |= {"network": "ring", "measures": {"nearest": lambda chain: chain["distance"].min()}}
+    run = Improvement(ImprovementPlan("social", **settings), seed=99)
+    run.set_state(np.load(SUPPORT / "improvement_state_2.npz"))
+    assert run.done == 270
+    run.advance(30)
     np.testing.assert_equal(run.get_state(), improve("social", seed=1, **settings).get_state())

@@ -1,30 +1,13 @@
-"""What a run shows of itself: a picture, a line of text, and its progress."""
+"""What a run shows of itself: a line of text, and its progress."""
 
 import io
 import sys
 
-import numpy as np
 import pytest
-from matplotlib.figure import Figure
 from runs import SMALL
 
-from handaxe import theory
 from handaxe.experiments import Evolution, evolve, progress
 from handaxe.experiments.forks import SavedWorld
-
-
-def test_the_plot_lays_theory_over_a_run_to_which_it_applies():
-    keywords = {"steps": 60, "seed": 1, "learner_settings": {"policy": [0.02] * 4 + [0.92]}}
-    run, ax = evolve(SMALL, "frozen", **keywords), Figure().subplots()
-    assert run.plot(ax, "mean_aptitude") is ax
-    simulated, predicted = ax.lines
-    np.testing.assert_array_equal(simulated.get_ydata(), run.averages.mean_aptitude)
-    course = theory.foraging(**vars(SMALL) | {"parts": {}}).course(60)
-    np.testing.assert_allclose(predicted.get_ydata(), course.mean_aptitude)
-    changed = evolve(SMALL, "frozen", schedule={30: {"max_age": 99}}, **keywords)
-    assert not any("theory" in line.get_label() for line in changed.plot(Figure().subplots()).lines)
-    with pytest.raises(ValueError, match="did you mean 'population'"):
-        run.plot(ax, "populaton")
 
 
 def test_reprs_tell_how_things_stand():

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from handaxe import theory
 from handaxe.envs import ForagingConfig
-from handaxe.experiments.analysis.predictions import prediction_for
 from handaxe.theory.foragers import grids, trajectory
 
 USED = {
@@ -232,21 +231,3 @@ def test_the_invasibility_table_has_a_row_for_each_mutant():
     np.testing.assert_array_equal(np.sign(table.fitness.round(5)), better)
     assert repr(table) == "Invasibility(4 aptitudes, 6 of 16 mutants invade)"
     assert table.plot(Figure().subplots()).get_xlabel() == "resident's aptitude"
-
-
-def test_a_prediction_is_offered_only_for_policies_near_the_theorys():
-    config, sparse = ForagingConfig(), ForagingConfig(food_sources=100)
-    blind = prediction_for(sparse, "frozen", {"policy": [0, 0, 0, 0, 1], "epsilon": 0.5})
-    assert blind == (theory.foraging(food_sources=100, move_chance=0.4), True)
-    reactive = prediction_for(config, "Reactive", {"epsilon": 0.25})
-    assert reactive == (theory.foraging(skill_gain=0, move_chance=0.2), False)
-    assert "habitat" in reactive.label(reactive.prediction.course(5))
-    for refused in [
-        (sparse, "perceptron"),
-        (config, "perceptron", {"exploration": "softmax"}),
-        (config, "frozen", {"policy": [0.1, 0, 0, 0, 0.9]}),
-        (config, "frozen", {"policy": "saved.zip"}),
-        (config, "mine:Learner"),
-        (ForagingConfig(lamarckian=True), "perceptron"),
-    ]:
-        assert prediction_for(*refused) is None

@@ -11,7 +11,9 @@ error's dependence on J, so no learner does better than one who informs all trai
 
 import numpy as np
 
-from handaxe.theory.checks import Floats, checked_dimensions, count, length, number, option
+from handaxe.envs.artifact.config import MAX_DIMENSIONS, length
+from handaxe.envs.core.checks import choice, real, whole
+from handaxe.theory.arguments import Floats
 
 MAX_STEPS = 10**7
 _INFORMATION = {"standard": 4 / 3, "hard": 1.0}  # of one trial, in units of m²λ²
@@ -32,11 +34,11 @@ def least_squared_distance(
     The keywords are those of `Artifact-v0` on the quadratic landscape. The bound needs the
     optimum's Gaussian law, so there is none for a fixed `start_distance`, or for the easy tier.
     """
-    dimensions = checked_dimensions(dimensions)
-    reach = length("max_step", max_step) * number("sensitivity", sensitivity)
-    information = _INFORMATION[option("tier", tier, _INFORMATION)] * reach**2 / dimensions
-    drift = number("optimum_drift", optimum_drift) ** 2
-    variances = [number("optimum_spread", optimum_spread) ** 2]
-    for _ in range(count("steps", steps, 0, MAX_STEPS)):
+    dimensions = whole("dimensions", dimensions, 1, MAX_DIMENSIONS)
+    reach = length("max_step", max_step) * real("sensitivity", sensitivity)
+    information = _INFORMATION[choice("tier", tier, _INFORMATION)] * reach**2 / dimensions
+    drift = real("optimum_drift", optimum_drift) ** 2
+    variances = [real("optimum_spread", optimum_spread) ** 2]
+    for _ in range(whole("steps", steps, 0, MAX_STEPS)):
         variances.append(variances[-1] / (1 + information * variances[-1]) + drift)
     return np.asarray(dimensions * np.array(variances))

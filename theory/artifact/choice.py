@@ -6,16 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from handaxe.theory.checks import (
-    MAX_POPULATION,
-    Floats,
-    checked_sensitivity,
-    count,
-    numbers,
-    option,
-)
-
-COPYING = ("payoff", "random")
+from handaxe.envs.artifact.config import ArtifactConfig, CopyingRule, Culture
+from handaxe.theory.arguments import Floats, numbers
 
 
 def acceptance(gain: ArrayLike, *, sensitivity: float) -> Any:
@@ -24,15 +16,16 @@ def acceptance(gain: ArrayLike, *, sensitivity: float) -> Any:
 
 
 def fixation_probability(
-    gain: ArrayLike, *, sensitivity: float, population: int, copying: str = "payoff"
+    gain: ArrayLike, *, sensitivity: float, population: int, copying: CopyingRule = "payoff"
 ) -> Any:
     """Eq. C-3: the chance that everyone ends up with an artifact that one individual holds.
 
     It pays `gain` more than that of the others: z² - z'² for the quadratic payoff.
     """
-    size = count("population", population, 1, MAX_POPULATION)
+    culture = Culture(population=population, copying=copying)
+    size = culture.population
     advantage = _advantage(gain, sensitivity)
-    if option("copying", copying, COPYING) == "random":
+    if culture.copying == "random":
         advantage = np.zeros_like(advantage)
     # Past these bounds no digit changes, and within them there is no 0/0 or 0·∞.
     strength = np.clip(np.abs(advantage), 1e-100, 1e100)
@@ -42,5 +35,6 @@ def fixation_probability(
 
 def _advantage(gain: ArrayLike, sensitivity: float) -> Floats:
     gains = numbers("gain", gain, -1e300, 1e300)
+    sensitivity = ArtifactConfig(sensitivity=sensitivity).sensitivity
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.where(gains == 0, 0.0, checked_sensitivity(sensitivity) * gains)
+        return np.where(gains == 0, 0.0, sensitivity * gains)

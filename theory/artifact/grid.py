@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from handaxe.theory.artifact.process import Process
-from handaxe.theory.checks import Floats
+from handaxe.theory.arguments import Floats
+from handaxe.theory.artifact.trials import BallTrials, GaussianTrials
 
 Matrix = Any  # a SciPy sparse array
 
@@ -18,6 +18,17 @@ MAX_ENTRIES = 20_000_000
 MAX_WORK = 3e11  # in products of a sparse matrix entry: a few minutes
 _MARGIN = 6  # the grid reaches this many times 1/√λe past the start and the stationary bulk
 _START_SAMPLES = 15  # in each cell, for the first step, which begins between nodes
+
+
+class JumpProcess(Protocol):
+    """The part of a `Process` from which a grid is built."""
+
+    @property
+    def trial_law(self) -> GaussianTrials | BallTrials: ...
+    @property
+    def selection(self) -> float: ...
+    def trial_density(self, new: ArrayLike, current: ArrayLike) -> Any: ...
+    def adoption(self, new: ArrayLike, current: ArrayLike) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,7 @@ def share_within(midpoints: Floats, spacing: float, distance: float | Floats) ->
 
 
 def build_grid(
-    process: Process,
+    process: JumpProcess,
     refinement: float,
     start: float,
     horizon: float = math.inf,
@@ -51,7 +62,7 @@ def build_grid(
     most_cells: float = math.inf,
 ) -> Grid:
     """Cover every distance that matters within `horizon` trials of the start or the threshold."""
-    trials, dimensions = process.trial_law, process.dimensions
+    trials, dimensions = process.trial_law, process.trial_law.dimensions
     weakest, strongest = (process.selection + pull for pull in trials.pull_range)
     marks = [start] if threshold is None else [start, threshold]
     spread = math.sqrt(trials.trait_variance * max(horizon, 1))
@@ -96,7 +107,7 @@ def build_grid(
     return Grid(distances, spacing, moves)
 
 
-def _rate(process: Process, new: Floats, current: float | Floats) -> Any:
+def _rate(process: JumpProcess, new: Floats, current: float | Floats) -> Any:
     return process.trial_density(new, current) * process.adoption(new, current)
 
 

@@ -8,20 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from handaxe.envs.artifact.config import LANDSCAPES, MAX_LENGTH, ArtifactConfig, length
+from handaxe.envs.core.checks import choice, real
+from handaxe.theory.arguments import Floats, numbers
 from handaxe.theory.artifact.choice import acceptance
 from handaxe.theory.artifact.laws import Law, NoStationaryLaw, require_settling
-from handaxe.theory.checks import (
-    MAX_LENGTH,
-    Floats,
-    checked_dimensions,
-    checked_sensitivity,
-    length,
-    number,
-    numbers,
-    option,
-)
 
-LANDSCAPES = ("quadratic", "coupled", "weighted", "norm", "squared_norm")
 _REACH = 9  # step sizes, on each side of the trials' mean
 _SEARCH_NODES, _NODES = 64, 600  # along each trait
 
@@ -41,8 +33,11 @@ def mean_change(
     if point.shape != (2,):
         raise ValueError(f"position must have two traits, got shape {point.shape}")
     step = length("step_size", step_size)
-    centre = (1 - number("insight", insight, 0, 1)) * point
-    gain = _gain(point, landscape, shape, _checked_flag(exponentiated))
+    centre = (1 - real("insight", insight, 0, 1)) * point
+    world = ArtifactConfig(
+        dimensions=2, landscape=landscape, shape=shape, exponentiated=exponentiated
+    )
+    gain = _gain(point, world)
 
     def adopted(low: Floats, high: Floats, nodes: int) -> tuple[Floats, Floats]:
         """The midpoints of a box's cells, and the chance of moving to each."""
@@ -55,7 +50,7 @@ def mean_change(
     low, high = centre - _REACH * step, centre + _REACH * step
     # Near the optimum, a discerning learner accepts only a small patch. Close in on it, keeping
     # hold of the optimum and the artifact, which bound a patch that is too thin to be seen yet.
-    for _ in range(0 if callable(landscape) else 12):
+    for _ in range(0 if world.function else 12):
         trials, chances = adopted(low, high, _SEARCH_NODES)
         patch = np.vstack([trials[chances > 1e-16 * chances.max()], point, -point])
         pad = (high - low) / 8
@@ -78,27 +73,30 @@ def stationary_loss(
     Artifacts then have a density ∝ exp(λu). Where -u grows as the p-th power of the distance in
     every direction, it so has a gamma law of shape n/p and rate λ.
     """
-    size, rate = checked_dimensions(dimensions), checked_sensitivity(sensitivity)
-    landscape = option("landscape", landscape, LANDSCAPES)
-    _checked_shape(landscape, shape, size)
-    if _checked_flag(exponentiated) and rate < math.inf:
+    world = ArtifactConfig(
+        dimensions=dimensions,
+        sensitivity=sensitivity,
+        landscape=choice("landscape", landscape, LANDSCAPES),
+        shape=shape,
+        exponentiated=exponentiated,
+    )
+    if world.exponentiated and world.sensitivity < math.inf:
         raise NoStationaryLaw(
             "there is no stationary law: exponentiated payoffs are bounded, so far from the "
             "optimum choice is a coin toss and a blind learner wanders off"
         )
-    require_settling(rate)
-    return stats.gamma(size / (1 if landscape == "norm" else 2), scale=1 / rate)
+    require_settling(world.sensitivity)
+    power = 1 if world.landscape == "norm" else 2
+    return stats.gamma(world.dimensions / power, scale=1 / world.sensitivity)
 
 
-def _gain(
-    point: Floats, landscape: Any, shape: float | None, exponentiated: bool
-) -> Callable[[Floats], Any]:
+def _gain(point: Floats, world: ArtifactConfig) -> Callable[[Floats], Any]:
     """How much more each row of two traits pays than `point`."""
-    payoff = _payoff(landscape, shape, exponentiated)
+    payoff = _payoff(world)
 
     def gain(rows: Floats) -> Any:
         new, old = payoff(rows), payoff(point[None])
-        if not exponentiated:
+        if not world.exponentiated:
             return new - old
         # exp(u) rounds to 0 far out and to 1 near the peak, where a gain must still keep its sign.
         size = np.exp(np.maximum(new, old)) * -np.expm1(-np.abs(new - old))
@@ -107,16 +105,11 @@ def _gain(
     return gain
 
 
-def _payoff(landscape: Any, shape: float | None, exponentiated: bool) -> Callable[[Floats], Any]:
+def _payoff(world: ArtifactConfig) -> Callable[[Floats], Any]:
     """The payoff u of each row of two traits, before it is exponentiated."""
-    if callable(landscape):
-        if exponentiated or shape is not None:
-            raise ValueError("shape and exponentiated apply only to the built-in landscapes")
-        return lambda rows: numbers(
-            "the payoffs of landscape", [landscape(row) for row in rows], -1e100
-        )
-    landscape = option("landscape", landscape, LANDSCAPES)
-    beta = _checked_shape(landscape, shape, 2)
+    if function := world.function:
+        return lambda rows: numbers("the payoffs of landscape", list(map(function, rows)), -1e100)
+    landscape, beta = world.landscape, world.shape or 0.0
 
     def payoff(rows: Floats) -> Any:
         first, second = rows.T
@@ -131,23 +124,3 @@ def _payoff(landscape: Any, shape: float | None, exponentiated: bool) -> Callabl
         return -loss
 
     return payoff
-
-
-def _checked_shape(landscape: str, shape: float | None, dimensions: int) -> float:
-    if landscape == "quadratic":
-        if shape is not None:
-            raise ValueError(f"shape applies only to the landscapes {', '.join(LANDSCAPES[1:])}")
-        return 0.0
-    if landscape in ("norm", "squared_norm"):
-        return number("shape", shape, 0.1)
-    low = 0 if landscape == "weighted" else -1 / max(dimensions - 1, 1)
-    beta = number("shape", shape, low, 1)
-    if beta in (low, 1):
-        raise ValueError(f"shape must lie strictly between {low:g} and 1, got {shape!r}")
-    return beta
-
-
-def _checked_flag(exponentiated: Any) -> bool:
-    if not isinstance(exponentiated, bool | np.bool_):
-        raise ValueError(f"exponentiated must be true or false, got {exponentiated!r}")
-    return bool(exponentiated)

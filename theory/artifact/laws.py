@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import integrate, interpolate, special, stats
 
+from handaxe.envs.artifact.config import MAX_DIMENSIONS, MAX_LENGTH
+from handaxe.envs.core.checks import real, whole
+from handaxe.theory.arguments import Floats, numbers
 from handaxe.theory.artifact.special import log_gammainc, log_scaled_bessel
-from handaxe.theory.checks import Floats, checked_dimensions, number
 
 Law = Any  # SciPy has no public type for a distribution whose parameters are fixed
 
@@ -71,9 +74,10 @@ class TabulatedLaw(stats.rv_continuous):  # type: ignore[misc]
 
 def stationary_distance(dimensions: int, effective_sensitivity: float) -> Law:
     """Eq. 4: the law of z when z² has a gamma law of shape n/2 and rate λe."""
-    rate = number("effective_sensitivity", effective_sensitivity, 0, math.inf)
-    require_settling(rate)
-    return stats.chi(checked_dimensions(dimensions), scale=1 / math.sqrt(2 * rate))
+    require_settling(effective_sensitivity)
+    rate = real("effective_sensitivity", effective_sensitivity)
+    traits = whole("dimensions", dimensions, 1, MAX_DIMENSIONS)
+    return stats.chi(traits, scale=1 / math.sqrt(2 * rate))
 
 
 def require_settling(effective_sensitivity: float) -> None:
@@ -86,6 +90,38 @@ def require_settling(effective_sensitivity: float) -> None:
         raise NoStationaryLaw(
             "there is no stationary law: at infinite sensitivity the distance shrinks to 0"
         )
+
+
+class SensitivityFit(NamedTuple):
+    """An estimate of λe, and the ends of its confidence interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+def fit_sensitivity(
+    distances: ArrayLike, dimensions: int, confidence: float = 0.95
+) -> SensitivityFit:
+    """The λe at which Eq. 4 makes these distances likeliest, with an exact interval.
+
+    Under Eq. 4, λe times the sum of m squared distances has a gamma law of shape mn/2. That needs
+    independent distances: take one individual from each chain, at one time.
+    """
+    sample = numbers("distances", distances, 0, MAX_LENGTH)
+    traits = whole("dimensions", dimensions, 1, MAX_DIMENSIONS)
+    if sample.ndim > 1:
+        raise ValueError(
+            f"distances must be a flat list of independent ones, got the shape {sample.shape}. "
+            "Records of one chain, and members of one population, are not independent"
+        )
+    if (total := float((sample**2).sum())) == 0:
+        raise ValueError("distances must hold at least one that is above 0")
+    if (tail := (1 - real("confidence", confidence, 0, 1)) / 2) in (0, 0.5):
+        raise ValueError(f"confidence must lie strictly between 0 and 1, got {confidence}")
+    shape = sample.size * traits / 2
+    low, high = special.gammaincinv(shape, tail), special.gammainccinv(shape, tail)
+    return SensitivityFit(shape / total, float(low) / total, float(high) / total)
 
 
 def gaussian_distance(dimensions: int, offset: float, variance: float) -> Law:

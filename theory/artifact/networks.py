@@ -1,7 +1,5 @@
 """What a network of copiers is worth, from how long lines of descent on it take to meet."""
 
-import math
-import pkgutil
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from handaxe.theory.checks import Floats, option
+from handaxe.envs.artifact.config import Culture
+from handaxe.theory.arguments import Floats
 
-NETWORKS = ("complete", "ring", "lattice", "star", "small_world")
 MAX_NODES = 1000  # for meeting times, of which there is one for each pair
-MAX_NAMED = 5_000_000  # nodes that NetworkX is asked to build
 
 
 class Network:
@@ -83,57 +80,9 @@ class Network:
         return np.asarray(times.reshape(apart.shape) / scale)
 
 
-def checked_network(network: Any, population: int) -> Network | None:
-    """From what `improve` takes. None stands for a network in which all are linked alike."""
-    if isinstance(network, str) and ":" in network:
-        network = pkgutil.resolve_name(network)
-    if callable(network):
-        network = network(population)
-    if network is None or isinstance(network, str):
-        name = option("network", network or "complete", NETWORKS)
-        if name == "complete":
-            return None
-        network = _named(name, population)
-    weights = _weights(network)
-    if weights.shape != (population, population):
-        raise ValueError(f"network has the shape {weights.shape}, but population is {population}")
-    weights = weights - sparse.diags_array(weights.diagonal())
-    weights.eliminate_zeros()
-    if weights.nnz == population * (population - 1) and len(np.unique(weights.data)) < 2:
+def network_of(culture: Culture) -> Network | None:
+    """None stands for a network in which all are linked alike."""
+    weights, size = culture.weights, culture.population
+    if weights is None or (weights.nnz == size * (size - 1) and (weights.data == 1).all()):
         return None
-    return Network(weights / weights.data.max(initial=1e-300))
-
-
-def _named(name: str, size: int) -> Any:
-    import networkx as nx
-
-    if size > MAX_NAMED:
-        raise ValueError(f"network={name!r} takes a population of up to {MAX_NAMED:,}")
-    rows = next(rows for rows in range(math.isqrt(size), 0, -1) if size % rows == 0)
-    if name == "lattice" and rows == 1 and size > 3:
-        raise ValueError(
-            f"network='lattice' needs rows and columns, and population {size} is prime"
-        )
-    graphs = {
-        "ring": lambda: nx.cycle_graph(size),
-        "lattice": lambda: nx.grid_2d_graph(rows, size // rows, periodic=True),
-        "star": lambda: nx.star_graph(size - 1),
-        "small_world": lambda: nx.connected_watts_strogatz_graph(size, min(size, 4), 0.1, seed=0),
-    }
-    return graphs[name]()
-
-
-def _weights(network: Any) -> Any:
-    import networkx as nx
-
-    try:
-        if isinstance(network, nx.Graph):
-            network = nx.to_scipy_sparse_array(network, dtype=float)
-        weights = sparse.csr_array(
-            network if sparse.issparse(network) else np.array(network, float)
-        )
-    except (TypeError, ValueError, nx.NetworkXError) as error:
-        raise ValueError(f"network must be a name, a graph or a matrix: {error}") from error
-    if not (np.isfinite(weights.data) & (weights.data >= 0)).all():
-        raise ValueError("network must have weights that are finite and not below 0")
-    return weights.astype(np.float64)
+    return Network(weights)

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from handaxe.envs.artifact.config import MAX_LENGTH, CopyingRule
+from handaxe.envs.core.checks import real
+from handaxe.theory.arguments import axes_or_new, counts, distances
 from handaxe.theory.artifact.choice import acceptance, fixation_probability
+from handaxe.theory.artifact.forecast import Forecast, sampled_times, solved_means
 from handaxe.theory.artifact.laws import (
     Law,
     NoStationaryLaw,
@@ -20,13 +24,11 @@ from handaxe.theory.artifact.laws import (
 )
 from handaxe.theory.artifact.networks import Network
 from handaxe.theory.artifact.trials import BallTrials, GaussianTrials
-from handaxe.theory.axes import axes_or_new
-from handaxe.theory.checks import MAX_LENGTH, distances, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from handaxe.theory.artifact.forecast import Forecast
+_SMALL = 0.1  # what "much less than 1" means in the conditions for an approximation
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Process:
     trial_law: GaussianTrials | BallTrials
     sensitivity: float
     population: int = 1
-    copying: str = "payoff"
+    copying: CopyingRule = "payoff"
     innovation_rate: float | None = None
     network: Network | None = None  # None if everyone can look at everyone
     models: int = 1
@@ -144,19 +146,36 @@ class Process:
 
     def transient(self, start: float, trials: float) -> Law:
         """Eq. A-21: the law of the distance after some trials, for small steps."""
-        offset = number("start", start, 0, MAX_LENGTH)
-        spread = self._noise * number("trials", trials)
+        offset = real("start", start, 0, MAX_LENGTH)
+        spread = self._noise * real("trials", trials)
         if spread == 0:
             raise ValueError("trials and innovation_rate must be above 0 for a density to exist")
         decay = 2 * self._finite_sensitivity() * spread
         variance = spread * special.exprel(-decay)
         return gaussian_distance(self.dimensions, offset * math.exp(-decay / 2), variance)
 
-    def mean_distance(self, start: float, trials: ArrayLike) -> "Forecast":
+    def mean_distance(self, start: float, trials: ArrayLike) -> Forecast:
         """The mean distance after each number of trials, by the best method that applies."""
-        from handaxe.theory.artifact.forecast import forecast
+        start, times = real("start", start, 0, MAX_LENGTH), counts("trials", trials)
+        if not times.size:
+            raise ValueError("trials must hold at least one number")
+        uniform = self.descends_alone or self._nearly_uniform()
+        if not (self.optimum_drift or self.copy_error):
+            chain, speed = self._substitution_chain()
+            with suppress(ValueError):  # Eq. C-3 does not hold, or the grid would be too large
+                chain.require_fixation()
+                return Forecast(
+                    times, solved_means(chain, start, speed * times), "radial solver", uniform
+                )
 
-        return forecast(self, start, trials)
+        # At an innovation_rate of 1 all learn alone, however many they are.
+        process = replace(self, copying="random", models=1) if self.innovation_rate == 1 else self
+        sample = sampled_times(times)
+        means = np.array([start, *(process.transient(start, time).mean() for time in sample[1:])])
+        step = math.sqrt(process.trial_law.trait_variance + process.copy_error**2)
+        advantage = (process.selection + process.trial_law.paper_pull) * step * means.max()
+        small = 2 * advantage**2 <= _SMALL  # which is nλσ² at the stationary distance
+        return Forecast(times, np.interp(times, sample, means), "diffusion", uniform and small)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the density of the stationary distance: the exact one, if known, and Eq. 4."""
@@ -226,6 +245,27 @@ class Process:
     @property
     def _disturbed(self) -> bool:
         return self.optimum_drift > 0 or self._errors > 0
+
+    def _substitution_chain(self) -> tuple["Process", float]:
+        """The process with one artifact that this one follows, and its trials for one of ours."""
+        rate = self.innovation_rate
+        if rate is not None and self.descends_alone:
+            alone = replace(self, population=1, innovation_rate=None, network=None, models=1)
+            return alone, rate / self.population
+        return replace(self, innovation_rate=None), 1 if rate is None else rate
+
+    def _nearly_uniform(self) -> bool:
+        """Whether variation within the population adds under 5% to the mean of z²."""
+        if self.innovation_rate is None:
+            return True
+        try:
+            # The complete network comes first: it has the least variation, and takes no solving.
+            return all(
+                2 * process.effective_sensitivity * process.standing_variance <= _SMALL / 2
+                for process in (replace(self, network=None), self)
+            )
+        except ValueError:  # the network is too large to tell
+            return False
 
     def _finite_sensitivity(self) -> float:
         if self.effective_sensitivity == math.inf:

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, special
 from scipy.sparse import linalg
 
+from handaxe.envs.artifact.config import MAX_LENGTH, length
+from handaxe.envs.core.checks import real
+from handaxe.theory.arguments import Floats, axes_or_new, counts, distances
 from handaxe.theory.artifact.grid import Grid, Matrix, build_grid, propagate, share_within
 from handaxe.theory.artifact.process import Process
-from handaxe.theory.axes import axes_or_new
-from handaxe.theory.checks import MAX_LENGTH, Floats, counts, distances, length, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,7 +88,7 @@ class RadialSolver:
             raise ValueError("the solver takes no optimum_drift; the diffusion does")
         process.require_fixation()
         self.process = process
-        self.refinement = number("refinement", refinement, 0.25, 100)
+        self.refinement = real("refinement", refinement, 0.25, 100)
 
     def __repr__(self) -> str:
         return f"<RadialSolver of {self.process!r}>"
@@ -173,7 +174,7 @@ class RadialSolver:
 
 
 def _checked_start(start: float) -> float:
-    return number("start", start, 0, MAX_LENGTH)
+    return real("start", start, 0, MAX_LENGTH)
 
 
 def _accumulate(moves: Matrix, leaving: Floats, rewards: Floats) -> Floats:

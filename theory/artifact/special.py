@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy import special
 
-from handaxe.theory.checks import Floats
+from handaxe.theory.arguments import Floats
 
 _TINY = 1e-250
 

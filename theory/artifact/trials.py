@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from handaxe.theory.arguments import Floats
 from handaxe.theory.artifact.laws import (
     Law,
     fictitious_distance,
@@ -13,7 +14,6 @@ from handaxe.theory.artifact.laws import (
     stationary_distance,
 )
 from handaxe.theory.artifact.special import log_cap, log_gammainc
-from handaxe.theory.checks import Floats
 
 MAX_CONTRAST = 1e9  # accuracy·radius·distance; past it the density's logarithm loses its digits
 

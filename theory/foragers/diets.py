@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from handaxe.theory.checks import Floats, numbers
+from handaxe.theory.arguments import Floats, numbers
 
 
 @dataclass(frozen=True, eq=False)

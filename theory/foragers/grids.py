@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from handaxe.theory.checks import Floats
-from handaxe.theory.foragers.settings import HIGHEST_PLASTICITY, HIGHEST_SKILL, LOWEST_SKILL
+from handaxe.envs.foraging.config import HIGHEST_SKILL, LOWEST_SKILL
+from handaxe.theory.arguments import Floats
+from handaxe.theory.foragers.settings import HIGHEST_PLASTICITY
 
 SKILL_RANGE = HIGHEST_SKILL - LOWEST_SKILL
 
@@ -24,10 +25,10 @@ def quadratic_weights(nodes: Floats, values: Floats) -> Floats:
     values = np.clip(values, nodes[0], nodes[-1])
     middle = np.clip(np.abs(values[:, None] - nodes).argmin(axis=1), 1, nodes.size - 2)
     weights = np.zeros((values.size, nodes.size))
-    for own, *others in [(-1, 0, 1), (0, 1, -1), (1, -1, 0)]:
-        here = nodes[middle + own]
+    for offset, *others in [(-1, 0, 1), (0, 1, -1), (1, -1, 0)]:
+        here = nodes[middle + offset]
         factors = [(values - nodes[middle + i]) / (here - nodes[middle + i]) for i in others]
-        weights[np.arange(values.size), middle + own] = factors[0] * factors[1]
+        weights[np.arange(values.size), middle + offset] = factors[0] * factors[1]
     return weights
 
 
@@ -81,9 +82,9 @@ def skill_grid(aptitudes: Floats, gains: Floats, widest: float) -> Skills:
     offsets = np.arange(size) - born[:, None]
     nodes = np.clip(aptitudes[:, None] + offsets * spacing[:, None], LOWEST_SKILL, HIGHEST_SKILL)
     places = np.empty((*nodes.shape, 2))
-    for genotype, (own, gain) in enumerate(zip(nodes, gains, strict=True)):
-        distinct = own[: own.argmax() + 1]
-        after = own[:, None] + [gain, -gain]
+    for genotype, (skills, gain) in enumerate(zip(nodes, gains, strict=True)):
+        distinct = skills[: skills.argmax() + 1]
+        after = skills[:, None] + [gain, -gain]
         places[genotype] = np.interp(after, distinct, np.arange(distinct.size))
     below = np.minimum(places.astype(np.int64), nodes.shape[1] - 2)
     return Skills(nodes, born, below, places - below)

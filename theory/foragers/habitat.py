@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from handaxe.theory.checks import Floats
+from handaxe.theory.arguments import Floats
 from handaxe.theory.foragers.life import Prospects
 from handaxe.theory.foragers.settings import Settings
 

@@ -8,17 +8,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 from scipy import optimize
 
-from handaxe.theory.axes import axes_or_new
-from handaxe.theory.checks import Floats
+from handaxe.envs.foraging.config import HIGHEST_SKILL, LOWEST_SKILL
+from handaxe.theory.arguments import Floats, axes_or_new
 from handaxe.theory.foragers.community import Community
 from handaxe.theory.foragers.habitat import TINY
 from handaxe.theory.foragers.life import Genotypes, Resolution, genotypes
-from handaxe.theory.foragers.settings import (
-    HIGHEST_SKILL,
-    LOWEST_SKILL,
-    NotModelled,
-    Settings,
-)
+from handaxe.theory.foragers.settings import NotModelled, Settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,14 +35,14 @@ def growth_rates(settings: Settings, mutants: Genotypes, residents: Genotypes) -
     """The logarithm of each mutant's growth over a cycle of seasons, divided by its steps.
 
     The mutants live beside the residents without harming them until both have settled into the
-    cycle, which is a power iteration for the leading Floquet multiplier. A line that goes on
-    growing ends as one clump that starves itself, so its kin are counted as if it did not: the
-    rate is that with which it sets out.
+    cycle, which is a power iteration for the leading Floquet multiplier. A growing line
+    would end as one clump that starves itself. Its kin are therefore counted as if it did not
+    grow, which gives the rate with which it sets out.
     """
     if settings.cycle > LONGEST_CYCLE:
         raise NotModelled(f"invasion is not modelled at a season_length over {LONGEST_CYCLE // 2}")
     rare = np.repeat([True, False], [mutants.gains.size, residents.gains.size])
-    # From the cap or a hundred to a cell: nearer to the end than the founders would be.
+    # Starting at the cap, or at a hundred to a cell, settles sooner than starting from founders.
     start = min(settings.max_population, 100 * settings.cells) / residents.gains.size
     everyone = Genotypes._make(map(np.concatenate, zip(mutants, residents, strict=True)))
     community = Community(settings, everyone, np.full(rare.size, start), _RESOLUTION, rare=rare)
@@ -57,7 +52,7 @@ def growth_rates(settings: Settings, mutants: Genotypes, residents: Genotypes) -
         before, logs = community.numbers[~rare].sum(), np.zeros(rare.size)
         for _ in range(stretch):
             community.feed()
-            community.renew(community.lives.turn_over())
+            community.renew(community.life_cycle.turn_over())
             numbers = community.numbers
             if numbers[~rare].sum() < 1:
                 raise ResidentsDieOut(f"residents of aptitude {residents.aptitudes} die out")
@@ -65,12 +60,13 @@ def growth_rates(settings: Settings, mutants: Genotypes, residents: Genotypes) -
             factors = np.where(rare & ~lost, start / np.maximum(numbers, TINY), 1.0)
             community.scale(factors)
             logs -= np.log(factors)
-        own = np.log(community.numbers[~rare].sum() / before)
+        resident_growth = np.log(community.numbers[~rare].sum() / before)
         # The residents' own growth ends at 0. Taking it off cancels much of what is left to settle.
-        earlier, rates = rates, np.where(rare & ~lost, logs - own, 0) / stretch
+        earlier, rates = rates, np.where(rare & ~lost, logs - resident_growth, 0) / stretch
         if np.isfinite(earlier).all():  # the first stretch shows the start, and no trend
             community.trend = np.exp(np.maximum(rates, 0))
-        if abs(own) < 10 * _SETTLED * stretch and np.allclose(earlier, rates, 5e-3, _SETTLED):
+        steady = abs(resident_growth) < 10 * _SETTLED * stretch
+        if steady and np.allclose(earlier, rates, 5e-3, _SETTLED):
             return np.where(lost[rare], -np.inf, rates[rare])
     raise NotModelled(f"residents of aptitude {residents.aptitudes} settle into no regular cycle")
 
@@ -110,7 +106,7 @@ class Invasibility:
 
 def invasibility(settings: Settings, points: int) -> Invasibility:
     axis = np.linspace(LOWEST_SKILL, HIGHEST_SKILL, points)
-    return Invasibility(axis, np.transpose([_among(settings, axis, own) for own in axis]))
+    return Invasibility(axis, np.transpose([_among(settings, axis, value) for value in axis]))
 
 
 class SingularAptitude(NamedTuple):
@@ -147,7 +143,7 @@ def singular_aptitudes(settings: Settings) -> list[SingularAptitude]:
 
 def critical_cost(settings: Settings) -> float:
     rigid = replace(settings, skill_gain=0.0, plasticity=None)
-    stable = [own.aptitude for own in singular_aptitudes(rigid) if own.kind == "stable"]
+    stable = [point.aptitude for point in singular_aptitudes(rigid) if point.kind == "stable"]
     residents = genotypes(rigid, stable or [LOWEST_SKILL, HIGHEST_SKILL], 0.0)
     aptitudes = np.union1d(np.linspace(LOWEST_SKILL, HIGHEST_SKILL, 5), stable)
     mutants = genotypes(rigid, aptitudes[:, None], _GAINS_TRIED)
@@ -173,7 +169,7 @@ def critical_cost(settings: Settings) -> float:
 
 
 def _among(settings: Settings, mutants: Floats, resident: float) -> Floats:
-    both = (genotypes(settings, own, settings.initial_gain) for own in (mutants, resident))
+    both = (genotypes(settings, group, settings.initial_gain) for group in (mutants, resident))
     try:
         return growth_rates(settings, *both)
     except ResidentsDieOut:

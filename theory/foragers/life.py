@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from handaxe.theory.checks import Floats
+from handaxe.theory.arguments import Floats
 from handaxe.theory.foragers import grids
 from handaxe.theory.foragers.settings import FOUNDER_ENERGY, Settings
 
@@ -43,7 +43,7 @@ class Prospects(NamedTuple):
     renewed: Floats  # [underfoot] what an empty cell holds after the refill
 
 
-class Lives:
+class LifeCycle:
     """The foragers of some genotypes, of whom there are none before `found`."""
 
     def __init__(self, settings: Settings, genotypes: Genotypes, resolution: Resolution) -> None:

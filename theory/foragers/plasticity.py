@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from handaxe.theory.checks import number, numbers
+from handaxe.envs.core.checks import real
+from handaxe.theory.arguments import numbers
 
 
 class Optimum(NamedTuple):
@@ -74,7 +75,7 @@ def _concave_optimum(exponent: float, cost: float, share: float) -> tuple[float,
 
 def _checked(exponent: float, cost: float, share: float) -> tuple[float, float, float]:
     return (
-        number("success_exponent", exponent),
-        number("cost", cost),
-        number("season_share", share, 0, 1),
+        real("success_exponent", exponent),
+        real("cost", cost),
+        real("season_share", share, 0, 1),
     )

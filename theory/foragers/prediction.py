@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from handaxe.theory.checks import count, numbers
+from handaxe.envs.core.checks import whole
+from handaxe.envs.foraging.config import HIGHEST_SKILL, LOWEST_SKILL
+from handaxe.theory.arguments import numbers
 from handaxe.theory.foragers import invasion
 from handaxe.theory.foragers.invasion import Invasibility, SingularAptitude
 from handaxe.theory.foragers.life import Genotypes, genotypes
-from handaxe.theory.foragers.settings import HIGHEST_SKILL, LOWEST_SKILL, Settings, read_settings
+from handaxe.theory.foragers.settings import MOVE_CHANCE, Settings, read_settings
 from handaxe.theory.foragers.trajectory import Trajectory, follow
 
 if TYPE_CHECKING:
@@ -19,7 +21,9 @@ if TYPE_CHECKING:
 MAX_STEPS, MAX_GENOTYPES = 1_000_000, 10_000
 
 
-def foraging(*, well_mixed: bool = False, move_chance: float = 0.08, **world: Any) -> "Foraging":
+def foraging(
+    *, well_mixed: bool = False, move_chance: float = MOVE_CHANCE, **world: Any
+) -> "Foraging":
     """The theory of a foraging world, with no parameter fitted to simulations.
 
     It assumes that foragers do not look: in each step they move one cell in a random direction
@@ -35,7 +39,7 @@ def foraging(*, well_mixed: bool = False, move_chance: float = 0.08, **world: An
     Raises:
         NotModelled: for a setting that the theory does not cover, which it names.
     """
-    return Foraging(read_settings(world | {"well_mixed": well_mixed, "move_chance": move_chance}))
+    return Foraging(read_settings(world, well_mixed, move_chance))
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +54,7 @@ class Foraging:
 
     def course(self, steps: int = 2000) -> Trajectory:
         """The law of aptitude, the mean energy and the population at steps 0 to `steps` - 1."""
-        return follow(self.settings, count("steps", steps, 1, MAX_STEPS))
+        return follow(self.settings, whole("steps", steps, 1, MAX_STEPS))
 
     def plot(self, ax: "Axes | None" = None, steps: int = 2000) -> "Axes":
         """Draw the law of aptitude through time."""
@@ -86,7 +90,7 @@ class Foraging:
 
     def pairwise_invasibility(self, points: int = 19) -> Invasibility:
         """The invasion fitness of each of `points` aptitudes among each other; it has a `plot`."""
-        return invasion.invasibility(self.settings, count("points", points, 3, 200))
+        return invasion.invasibility(self.settings, whole("points", points, 3, 200))
 
     def singular_aptitudes(self) -> list[SingularAptitude]:
         """The aptitudes, short of the two ends, at which selection changes direction.

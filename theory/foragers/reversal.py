@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from handaxe.theory.checks import Floats, count, number, numbers
+from handaxe.envs.core.checks import real, whole
+from handaxe.theory.arguments import Floats, numbers
 
 _BELIEFS = np.linspace(0, 1, 801)  # that type 0 pays
 
@@ -28,7 +29,7 @@ def reversal_ceiling(steps: int, *, season_length: float = 50, reliability: floa
         return np.interp(belief + swap * (1 - 2 * belief), _BELIEFS, values)
 
     values = np.zeros_like(_BELIEFS)
-    for _ in range(steps := count("steps", steps, 1, 10**6)):
+    for _ in range(steps := whole("steps", steps, 1, 10**6)):
         eating = np.zeros((2, _BELIEFS.size))  # [type met, belief]
         for met, gain in product((0, 1), (1, -1)):
             if_0_pays = reliability if (met == 0) == (gain > 0) else 1 - reliability
@@ -76,5 +77,5 @@ def best_memoryless(*, season_length: float = 50, reliability: float = 0.8) -> M
 
 
 def _checked(season_length: float, reliability: float) -> tuple[float, float]:
-    swap = 1 / number("season_length", season_length, 1, 10**5)
-    return swap, number("reliability", reliability, 0.5, 1)
+    swap = 1 / real("season_length", season_length, 1, 10**5)
+    return swap, real("reliability", reliability, 0.5, 1)

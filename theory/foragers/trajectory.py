@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.theory.axes import axes_or_new
-from handaxe.theory.checks import Floats, option
+from handaxe.envs.core.checks import choice
+from handaxe.theory.arguments import Floats, axes_or_new
 from handaxe.theory.foragers import grids
 from handaxe.theory.foragers.community import Community
 from handaxe.theory.foragers.life import Resolution, genotypes
@@ -76,7 +76,7 @@ class Trajectory:
         """Draw the law of aptitude through time, or any one of the curves."""
         from matplotlib.colors import PowerNorm
 
-        column = option("column", column, ("aptitude_law", *CURVES))
+        column = choice("column", column, ("aptitude_law", *CURVES))
         ax = axes_or_new(ax)
         label = "theory" if self.reliable else "theory, outside its range"
         if column == "aptitude_law":
@@ -134,21 +134,21 @@ def _censuses(settings: Settings, strain: float) -> Iterator[tuple[Floats, list[
     everyone = genotypes(settings, aptitude.nodes[:, None], plasticity.nodes)
     founders = settings.initial_population * np.outer(aptitude.founders, plasticity.founders)
     community = Community(settings, everyone, founders.ravel(), resolution, kinship=strain)
-    lives = community.lives
+    life_cycle = community.life_cycle
     while (population := community.numbers.sum()) >= 0.5:
         numbers = community.numbers.reshape(shape)
         by_aptitude, by_plasticity = numbers.sum(axis=1), numbers.sum(axis=0)
         community.feed()
-        sums = *lives.skill_and_energy(), by_plasticity @ plasticity.nodes
+        sums = *life_cycle.skill_and_energy(), by_plasticity @ plasticity.nodes
         means = [total / population for total in sums]
         yield by_aptitude / population, [population, community.kin.number.item(), *means]
 
-        newborns = lives.turn_over().reshape(*shape, -1)
+        newborns = life_cycle.turn_over().reshape(*shape, -1)
         newborns *= _exists(by_aptitude / strain)[:, None, None]
         if shape[1] > 1:
             newborns = plasticity.mutation.T @ (_exists(by_plasticity / strain)[:, None] * newborns)
         newborns = aptitude.mutation.T @ newborns.reshape(shape[0], -1)
-        community.renew(newborns.reshape(founders.size, lives.kinds, -1))
+        community.renew(newborns.reshape(founders.size, life_cycle.kinds, -1))
 
 
 def _caveats(course: Trajectory) -> Iterator[str]:
@@ -176,11 +176,11 @@ def _caveats(course: Trajectory) -> Iterator[str]:
             ("mean_plasticity", TOLERANCE),
             ("population", 0.1 * course.population[late].mean()),
         ]:
-            own, other = (getattr(one, name)[late].mean() for one in (course, strained))
-            if not abs(own - other) <= allowed:
+            usual, other = (getattr(run, name)[late].mean() for run in (course, strained))
+            if not abs(usual - other) <= allowed:
                 yield (
                     f"the late {name} turns on kin and chance, which the theory only estimates: "
-                    f"with {STRAIN} times as much of both, {own:.3g} becomes {other:.3g}"
+                    f"with {STRAIN} times as much of both, {usual:.3g} becomes {other:.3g}"
                 )
                 return
 

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
-from handaxe.envs.artifact.config import ArtifactConfig, Floats
+from handaxe.envs.artifact.config import ArtifactConfig, Culture, Floats
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.network import Indices
 from handaxe.envs.artifact.rules import (
@@ -20,8 +20,8 @@ from handaxe.envs.artifact.rules import (
 )
 from handaxe.envs.artifact.transmission import (
     Copying,
-    Culture,
     choose_model,
+    copying_rules,
     find_models,
     judge_model,
 )
@@ -128,7 +128,7 @@ class ArtifactPopulationEnv(ParallelView):
                 _take_turns,
                 (self._streams, self._points, self._values, self._seen),
                 (culture.step_size, culture.insight, setup.tier),
-                culture.copying_rules(),
+                copying_rules(culture),
                 generator.permutation(count),
                 actions,
                 models,

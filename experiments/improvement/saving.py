@@ -6,68 +6,79 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.agents.artifact.chains import DISTANCE, Chains, Schedule
+from handaxe.agents.artifact.chains import DISTANCE, Chains, Timetable
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.core.arrays import Arrays, copy_into
 from handaxe.envs.core.checks import whole
 
 VERSION = 2
 _RECORDS = ("distance_records", "payoff_records")
-_SINCE_VERSION_2 = ("shifts", "late_sums", "late_counts", "last", "record_every", "dimensions")
+_SINCE_VERSION_2 = ("shifts", "last", "record_every", "dimensions", "seed")
 
 
-def recorded(schedule: Schedule, done: Any) -> Any:
+def recorded(timetable: Timetable, done: Any) -> Any:
     """How many records there are after `done` trials."""
-    extra = (done == schedule.last) & (done % schedule.record_every > 0)
-    return 1 + done // schedule.record_every + extra
+    extra = (done == timetable.last) & (done % timetable.record_every > 0)
+    return 1 + done // timetable.record_every + extra
 
 
-def saved(chains: Chains, schedule: Schedule, landscape: Landscape) -> Arrays:
-    width = recorded(schedule, chains.trials.max())
+def saved(chains: Chains, timetable: Timetable, landscape: Landscape) -> Arrays:
+    width = recorded(timetable, chains.trials.max())
     state = {
         name: (array[:, :width] if name in _RECORDS else array).copy()
         for name, array in chains._asdict().items()
     }
-    facts = {"version": VERSION, "last": schedule.last, **_facts(schedule, landscape)}
+    facts = {"version": VERSION, "last": timetable.last, **_facts(timetable, landscape)}
     return state | {name: np.array(value) for name, value in facts.items()}
 
 
-def restored(
-    state: Mapping[str, NDArray[Any]], like: Chains, schedule: Schedule, landscape: Landscape
-) -> Chains:
-    """New chains from a state of this plan, or of one that differs in its number of trials."""
+def upgraded(state: Mapping[str, NDArray[Any]], fresh: Arrays, timetable: Timetable) -> Arrays:
+    """A stored state in today's format. `fresh` is the state of the run that will take it."""
     arrays = {name: np.asarray(state[name]) for name in state}
-    if _number(arrays, "version", 1, VERSION) == 1:  # it knew neither drift nor late means
-        fresh = saved(like, schedule, landscape)
+    if _number(arrays, "version", 1, VERSION) == 1:  # it had no drift, late means or seed
         arrays |= {name: fresh[name] for name in _SINCE_VERSION_2}
-    for name, value in _facts(schedule, landscape).items():
+        arrays |= _unknown_late_means(timetable, arrays.get("trials", fresh["trials"]))
+    return arrays
+
+
+def restored(arrays: Arrays, like: Chains, timetable: Timetable, landscape: Landscape) -> Chains:
+    """New chains from a state of this plan, or of one that differs in its number of trials."""
+    for name, value in _facts(timetable, landscape).items():
         if (found := _number(arrays, name)) != value:
             raise ValueError(f"the saved {name} is {found}, but this plan's is {value}")
     if missing := [name for name in Chains._fields if name not in arrays]:
         raise ValueError(f"state lacks {', '.join(missing)}")
     chains = Chains._make(map(np.zeros_like, like))
     copy_into({"trials": chains.trials}, {"trials": arrays["trials"]})
-    before = schedule._replace(last=_number(arrays, "last"))
+    before = timetable._replace(last=_number(arrays, "last"))
     whole("the saved trials", chains.trials.min())
-    done = whole("the saved trials", chains.trials.max(), 0, min(schedule.last, before.last))
+    done = whole("the saved trials", chains.trials.max(), 0, min(timetable.last, before.last))
     targets = chains._asdict()
     targets |= {name: targets[name][:, : recorded(before, done)] for name in _RECORDS}
-    if recorded(schedule, done) > recorded(before, done):
+    if recorded(timetable, done) > recorded(before, done):
         raise ValueError(f"the saved records lack trial {done}, at which this plan ends")
     copy_into(targets, {name: arrays[name] for name in targets})
 
-    taken = np.maximum(0, (chains.trials - schedule.first_late) // schedule.late_every + 1)
-    if arrays["version"] == 1 or before.last != schedule.last:
-        # Sums over another window are of no use, and trials that are past cannot be added.
-        chains.late_sums[:] = np.where(taken, np.nan, 0)[:, None]
-        chains.late_counts[:] = taken
-    _check(chains, taken, landscape)
+    if before.last != timetable.last:  # the stored sums cover another window of trials
+        chains = chains._replace(**_unknown_late_means(timetable, chains.trials))
+    _check(chains, _late_samples(timetable, chains.trials), landscape)
     return chains
 
 
-def _facts(schedule: Schedule, landscape: Landscape) -> dict[str, int]:
+def _late_samples(timetable: Timetable, trials: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many samples of the late means each chain has passed."""
+    return np.maximum(0, (trials - timetable.first_late) // timetable.late_every + 1)
+
+
+def _unknown_late_means(timetable: Timetable, trials: NDArray[np.int64]) -> Arrays:
+    """NaN for the chains that are past the start of the late window, as their samples are lost."""
+    counts = _late_samples(timetable, trials)
+    return {"late_counts": counts, "late_sums": np.outer(np.where(counts, np.nan, 0), np.ones(2))}
+
+
+def _facts(timetable: Timetable, landscape: Landscape) -> dict[str, int]:
     """Settings that give the arrays their meaning, and that their shapes may not show."""
-    return {"record_every": schedule.record_every, "dimensions": landscape.config.dimensions}
+    return {"record_every": timetable.record_every, "dimensions": landscape.config.dimensions}
 
 
 def _number(arrays: Arrays, name: str, low: int = 0, high: float = np.inf) -> int:
