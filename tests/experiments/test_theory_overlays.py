@@ -54,7 +54,7 @@ def test_a_blind_policy_gets_the_theory_of_its_moves_and_skill(settings, assumed
         ({"learner": "perceptron", "learner_settings": {}}, "'perceptron'"),
         ({"learner": "reactive", "learner_settings": {}}, "'reactive'"),
         ({"learner_settings": {"policy": [0.1, 0, 0, 0, 0.9]}}, "every move equally often"),
-        ({"learner_settings": BLIND | {"heritable": {"epsilon": {}}}}, "heritable"),
+        ({"learner_settings": BLIND | {"heritable": {"epsilon": {"mutation": 0.1}}}}, "heritable"),
         ({"schedule": {3: {"max_age": 99}}}, "schedule"),
         ({"config": MIXED.changed({"lamarckian": True})}, "lamarckian"),
     ],

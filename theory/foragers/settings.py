@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from handaxe.envs.core.checks import flag, real
+from handaxe.envs.core.checks import flag, real, whole
 from handaxe.envs.foraging.config import ForagingConfig
 
 HIGHEST_PLASTICITY = 0.9
@@ -98,7 +98,9 @@ def read_settings(world: Mapping[str, Any], well_mixed: bool, move_chance: float
             raise NotModelled(
                 f"the theory does not model the part {name!r}, only {', '.join(_PARTS)}"
             )
-    config = ForagingConfig(**{"view_radius": 0, **world})  # a view that fits any size
+    # The theory needs no view that fits the grid, and no memory for a large population.
+    cap = whole("max_population", world.get("max_population", ForagingConfig.max_population), 1)
+    config = ForagingConfig(**{"view_radius": 0, **world, "max_population": min(cap, 10**7)})
     if config.max_food > MAX_FOOD:
         raise NotModelled(f"the theory does not model max_food above {MAX_FOOD}")
     seasons = config.parts.get("seasons", {})
@@ -113,6 +115,7 @@ def read_settings(world: Mapping[str, Any], well_mixed: bool, move_chance: float
         elif name not in ("season_length", "parts", *_UNSEEN) and value != field.default:
             raise NotModelled(f"the theory does not model {name}={value!r}, only {field.default!r}")
     plasticity = config.parts.get("plasticity")
+    read["max_population"] = cap
     read["plasticity"] = Plasticity(**plasticity) if plasticity else None
     read["season_lengths"] = tuple(seasons.get("lengths") or [config.season_length] * 2)
     read["max_energy"] = float(config.max_energy or config.max_age)
