@@ -32,7 +32,7 @@ def results():
             seen, rewards, *_ = env.step(
                 actions if name == "Artifact" else 4 * actions[0] ** 2 // 1
             )
-        found[name] = [*seen.ravel(), *rewards]
+        found[name] = [*seen[:, :-1].ravel(), *rewards]  # the perceived gain has luck of its own
     for copying in ("payoff", "random"):
         options = {"population": 3, "dimensions": 2, "insight": 0.1, "copying": copying}
         env = pettingzoo.make("parallel", "handaxe/ArtifactPopulation-v0", **options)
