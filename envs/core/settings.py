@@ -6,17 +6,18 @@
         hazard: Annotated[float, Between(0, 1)] = 0.02
 
 A number is never taken from text or from true and false, but 1e3 is a whole number, and NumPy's
-numbers and any letter case will do. Checks across fields go into `__post_init__`.
+numbers and any letter case will do. A field that is itself a class of settings takes a dict too.
+Checks across fields go into `__post_init__`.
 """
 
 import dataclasses
 import math
 import reprlib
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, wraps
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
+from typing import Annotated, Any, Literal, NoReturn, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -54,6 +55,21 @@ class Between:
         return noun + most.replace("and", "of")
 
 
+class ReadOnlyDict(dict[Any, Any]):
+    """A table within frozen settings. Unlike a mapping proxy, it can be copied and pickled."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("a config cannot be changed; config.changed({...}) makes another")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 def settings(kind: Class) -> Class:
     """Make a frozen dataclass that takes keywords alone, and checks each."""
@@ -77,6 +93,14 @@ def checked(kind: type, name: str, value: Any) -> Any:
 
 def checked_as(name: str, annotation: Any, value: Any) -> Any:
     """A value that this annotation allows, in plain Python types."""
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
+        if isinstance(value, annotation):  # it checked itself when it was made
+            return value
+        if isinstance(value, Mapping):
+            try:
+                return annotation(**value)
+            except ValueError as error:
+                raise ValueError(f"{name}.{error}") from error
     plain = _plain(annotation, value)
     from pydantic import ValidationError  # here, so that a start with no settings does without
 

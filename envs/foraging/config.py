@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from handaxe.envs.core.checks import choice, fits_in_memory
 from handaxe.envs.core.settings import Between, settings
+from handaxe.envs.foraging.part import names_read, of_the_start
 from handaxe.envs.foraging.part_table import NO_PARTS, PartSettings
 
 LOWEST_SKILL, HIGHEST_SKILL = 0.05, 0.95  # aptitude and skill are clipped to these
@@ -19,6 +20,18 @@ _STRUCTURE = (
     *("size", "max_population", "view_radius", "see_agents", "see_distant_food"),
     *("types_look_alike", "skill_needed_to", "crowding"),
 )
+_OF_TURNOVER = ("max_age", "max_energy", "min_population", "lamarckian")
+
+
+class Idle(NamedTuple):
+    """Why a setting has no effect."""
+
+    reason: str
+    # Its rule was switched off on purpose. It may then keep any value, but cannot be varied.
+    switched_off: bool = True
+
+
+IdleSettings = dict[str, Idle]  # by dotted key, which may name a whole table
 
 
 @settings
@@ -91,8 +104,8 @@ class ForagingConfig:
         fits_in_memory(self.memory, **causes | ({"parts": self.parts} if self.parts else {}))
 
     def __repr__(self) -> str:
-        own = (f"{k}={v!r}" for k, v in vars(self).items() if v != getattr(ForagingConfig, k))
-        return f"ForagingConfig({', '.join(own)})"
+        given = (f"{k}={v!r}" for k, v in vars(self).items() if v != getattr(ForagingConfig, k))
+        return f"ForagingConfig({', '.join(given)})"
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with other values. Parts keep the settings that are not mentioned.
@@ -123,6 +136,54 @@ class ForagingConfig:
                     "or change their sizes or ranges"
                 )
 
+    def differences(self, other: "ForagingConfig") -> list[str]:
+        """The dotted keys of what is not as in `other`. A new part is set against its defaults."""
+        keys = [k for k, value in vars(self).items() if k != "parts" and value != vars(other)[k]]
+        for part, values in self.parts.items():
+            if part not in other.parts:
+                keys.append(f"parts.{part}")
+            before = other.parts.get(part) or {k: getattr(part.kind, k, None) for k in values}
+            keys += [f"parts.{part}.{k}" for k, value in values.items() if value != before.get(k)]
+        return keys
+
+    def idle(self, previous: "ForagingConfig | None" = None) -> IdleSettings:
+        """The settings that have no effect here, at any value.
+
+        `previous` is the config under which the world has been running, if it has begun.
+        """
+        reasons = {}
+        if self.immortal:
+            names = (*_OF_TURNOVER, "aptitude_mutation") if previous else _OF_TURNOVER
+            reasons |= dict.fromkeys(names, "nobody dies or is born")
+        if self.fixed_season is not None:
+            reasons |= dict.fromkeys(("season_length", "parts.seasons"), "the season is fixed")
+        if not self.food_sources:
+            reasons |= dict.fromkeys(("max_food", "seasonal_share"), "there are no food sources")
+        if not (self.see_distant_food or self.see_agents):
+            reasons["view_radius"] = "nothing is seen at a distance"
+        if previous and not self.neutral_aptitude:
+            reasons["initial_aptitude"] = "it concerns the founders alone"
+        if previous and self.min_population == previous.min_population:  # which it must not pass
+            reasons["initial_population"] = "it concerns the founders alone"
+        for name, part in self.parts.made.items() if reasons else ():
+            if ":" in name:  # a user's hooks may put a setting of the world to other uses
+                read = names_read(part)
+                reasons = {key: reason for key, reason in reasons.items() if key not in read}
+        return self._idle_in_parts(previous) | {key: Idle(why) for key, why in reasons.items()}
+
+    def _idle_in_parts(self, previous: "ForagingConfig | None") -> IdleSettings:
+        idle = {}
+        for name, part in self.parts.made.items():
+            if reasons := part.idle_settings(self):
+                required = {k: v for k, v in vars(part).items() if not hasattr(type(part), k)}
+                by_default = type(part)(**required).idle_settings(self)
+                for key, reason in reasons.items():
+                    idle[f"parts.{name}.{key}"] = Idle(reason, switched_off=key not in by_default)
+            if previous and name in previous.parts:
+                for key in of_the_start(part):
+                    idle[f"parts.{name}.{key}"] = Idle("it concerns the start alone")
+        return idle
+
     @property
     def sexual(self) -> bool:
         """Whether a part gives children a second parent."""
@@ -136,5 +197,5 @@ class ForagingConfig:
     @property
     def memory(self) -> int:
         """Bytes that the world takes, without its learners."""
-        own = _BYTES_PER_CELL * self.size**2 + _BYTES_PER_SLOT * self.max_population
-        return own + int(self.parts.memory(self))
+        plain = _BYTES_PER_CELL * self.size**2 + _BYTES_PER_SLOT * self.max_population
+        return plain + int(self.parts.memory(self))

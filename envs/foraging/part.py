@@ -26,6 +26,7 @@ HOOKS = {
     "season_ends": ("world", "ends"),
     "observe": ("me", "world"),
 }
+NOT_COMPILED = ("check", "idle_settings")  # methods that Python calls, with the config
 
 
 class PartError(ValueError):
@@ -51,6 +52,11 @@ class Part(WithSettings):
         """Raise a `ValueError` if this part makes no sense under this `ForagingConfig`."""
         if check_of_mixin := getattr(super(), "check", None):
             check_of_mixin(config)
+
+    def idle_settings(self, config: Any) -> dict[str, str]:
+        """Those of its settings that have no effect beside the others, each with the reason."""
+        of_mixin = getattr(super(), "idle_settings", None)
+        return of_mixin(config) if of_mixin else {}
 
 
 def hooks_of(kind: type[Part]) -> dict[str, Any]:
@@ -79,7 +85,7 @@ def check_methods(kind: type[Part]) -> None:
     functions = {name: function_of(value) for name, value in members(kind).items()}
     hook_functions = [functions[name] for name in hooks_of(kind)]
     for name, function in functions.items():
-        if name in (*HOOKS, *called, "check") or name.startswith("_"):
+        if name in (*HOOKS, *called, *NOT_COMPILED) or name.startswith("_"):
             continue
         if function is not None and function not in hook_functions:
             ending = hint(name, HOOKS) or f". The hooks are {', '.join(HOOKS)}"
@@ -91,7 +97,7 @@ def of_the_start(part: Part) -> set[str]:
     settings, methods = vars(part), _methods(type(part))
     at_start = _names_used(method for (_, name), method in methods.items() if name == "at_start")
     later = _names_used(
-        method for (_, name), method in methods.items() if name not in ("at_start", "check")
+        method for (_, name), method in methods.items() if name not in ("at_start", *NOT_COMPILED)
     )
     at_start |= {str(state.initial) for state in members(type(part), State).values()}
     founders_values = set()
@@ -101,6 +107,15 @@ def of_the_start(part: Part) -> set[str]:
         else:
             founders_values.add(str(trait.initial))
     return ((at_start - later) | founders_values) & set(settings)
+
+
+def names_read(part: Part) -> set[str]:
+    """All names in a part's hooks and declarations, among which are the settings that it reads."""
+    methods = _methods(type(part))
+    names = _names_used(method for (_, name), method in methods.items() if name not in NOT_COMPILED)
+    for declaration in members(type(part), Trait | State).values():
+        names |= {value for value in vars(declaration).values() if isinstance(value, str)}
+    return names
 
 
 def _methods(kind: type[Part]) -> dict[tuple[type, str], Any]:

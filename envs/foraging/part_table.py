@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import Any
 
 from handaxe.envs.core.checks import real
 from handaxe.envs.core.declaring import members
 from handaxe.envs.core.names import UnknownName, canonical, name_of, resolve
+from handaxe.envs.core.settings import ReadOnlyDict
 from handaxe.envs.foraging.part import Part, PartError, check_methods, hooks_of
 from handaxe.envs.foraging.traits import LARGEST, Cue, State, Trait
 
@@ -54,20 +55,7 @@ def find_part(key: str | type[Part]) -> type[Part]:
     return PartName.of(key).kind
 
 
-class _ReadOnly(dict[Any, Any]):
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(tuple(self))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),)
-
-    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        raise TypeError("a config cannot be changed; config.changed({...}) makes another")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-
-class PartSettings(_ReadOnly):
+class PartSettings(ReadOnlyDict):
     """All settings of each part, under its `PartName`."""
 
     @classmethod
@@ -95,7 +83,7 @@ class PartSettings(_ReadOnly):
     def __ne__(self, other: object) -> bool:
         return not self == other
 
-    __hash__ = _ReadOnly.__hash__
+    __hash__ = ReadOnlyDict.__hash__
 
     def changed(self, path: str, value: Any) -> "PartSettings":
         """With `value` for what follows "parts." in a dotted key."""
@@ -194,11 +182,11 @@ def _imported(name: str) -> Any:
         raise PartError(str(error)) from None  # the name is right, and its file has a mistake
 
 
-def _checked_settings(name: PartName, keywords: Any) -> _ReadOnly:
+def _checked_settings(name: PartName, keywords: Any) -> ReadOnlyDict:
     if not isinstance(keywords, Mapping):
         raise ValueError(f"parts.{name} must be a dict of its settings, got {keywords!r}")
     try:
-        return _ReadOnly(vars(name.kind(**keywords)))
+        return ReadOnlyDict(vars(name.kind(**keywords)))
     except TypeError as error:
         raise ValueError(f"parts.{name}: {error}") from None
     except ValueError as error:

@@ -174,7 +174,7 @@ def test_a_schedule_refuses_only_those_settings_of_a_part_that_no_longer_count()
     tools = {"innovation_mutation": 0.1}
     config = ForagingConfig(parts={"plasticity": {}, "tools": tools, Witness: {}})
     for key in ("plasticity.initial", "tools.innovation_rate", "own_parts:Witness.bonus"):
-        with pytest.raises(ValueError, match=f"parts.{key} concerns the start alone"):
+        with pytest.raises(ValueError, match=f"parts.{key} .* concerns the start alone"):
             Schedule(config, {5: {f"parts.{key}": 0.3}})
     for key in ("plasticity.mutation", "plasticity.cost", "tools.copying_rate"):
         assert Schedule(config, {5: {f"parts.{key}": 0.3}}).config_at(5) != config

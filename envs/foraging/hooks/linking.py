@@ -21,7 +21,7 @@ from handaxe.envs.foraging.hooks.methods import WORLD_METHODS
 from handaxe.envs.foraging.hooks.proxies import Field, IndividualProxy, PartProxy, Proxy, WorldProxy
 from handaxe.envs.foraging.hooks.translating import Translation
 from handaxe.envs.foraging.life_cycle import BEFORE_BIRTHS, POINTS
-from handaxe.envs.foraging.part import HOOKS, PartError
+from handaxe.envs.foraging.part import HOOKS, NOT_COMPILED, PartError
 from handaxe.envs.foraging.saved_state import ranges
 from handaxe.envs.foraging.traits import LARGEST
 
@@ -103,7 +103,7 @@ class _Table:
         config, parts, size = declared.config, world.parts, world.rules.size
         self.name, part = name, config.parts.made[name]
         methods = members(type(part), FunctionType)
-        self.code = Translation({k: v for k, v in methods.items() if k != "check"})
+        self.code = Translation({k: v for k, v in methods.items() if k not in NOT_COMPILED})
         self.words: list[int] = []
         self.open_arrays: dict[str, tuple[NDArray[Any], Any, Any]] = {}
         self._held: list[NDArray[Any]] = []

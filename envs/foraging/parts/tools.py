@@ -87,3 +87,15 @@ class Tools(Part):
     def check(self, config: ForagingConfig) -> None:
         if config.immortal and not self.inherited:
             raise ValueError("inherited means nothing in an immortal world, where nobody is born")
+
+    def idle_settings(self, config: ForagingConfig) -> dict[str, str]:
+        innovates = self.innovation_rate > 0 or self.innovation_mutation is not None
+        copies = self.copying_rate > 0 or self.copying_mutation is not None
+        idle = {}
+        if not innovates:
+            idle |= dict.fromkeys(("step_size", "cost"), "innovation_rate is 0")
+        if not copies:
+            idle |= dict.fromkeys(("copying", "copy_error"), "copying_rate is 0")
+        if not innovates and not (copies and self.copying == "payoff"):
+            idle["sensitivity"] = "nobody compares two tools"
+        return idle

@@ -22,7 +22,7 @@ class WorldSetup:
     def __init__(self, schedule: Changes = None, **fields: Any) -> None:
         self.config = config = ForagingConfig(**fields)
         self.schedule = Schedule(config, schedule)
-        self.configs = [config, *map(self.schedule.config_at, self.schedule.changes)]
+        self.configs = self.schedule.configs
         self.last_change = max(self.schedule.changes, default=0)
         if any(own.inputs != config.inputs for own in self.configs):
             raise ValueError("schedule cannot add or take away a part that agents observe")
