@@ -60,7 +60,7 @@ def _frames(
 def draw_scene(scene: ForagingScene) -> Figure:
     """What a frame shows, drawn for print."""
     figure = Figure(figsize=(8.5, 6), layout="constrained")
-    rows: Any = [["map", own.title] for own in scene.histograms]
+    rows: Any = [["map", histogram.title] for histogram in scene.histograms]
     panels = figure.subplot_mosaic(rows, width_ratios=[2.2, 1])
     ground, size = np.array([PAPER, PALE_BLUE, PALE_ORANGE]) / 255, scene.config.size
     board = panels["map"]
@@ -74,10 +74,14 @@ def draw_scene(scene: ForagingScene) -> Figure:
     board.set(title=scene.title(), xlabel="column", ylabel="row")
     board.grid(False)
     board.locator_params(integer=True, nbins=5)
-    foods = [Patch(color=ground[1 + own], label=f"food of type {own}") for own in range(2)]
+    foods = [Patch(color=ground[1 + food], label=f"food of type {food}") for food in range(2)]
     keys = [*board.collections, *foods]
     figure.legend(handles=keys, loc="outside lower center", ncols=5, markerscale=2, fontsize=8.5)
-    for own in scene.histograms:
-        panels[own.title].stairs(*own.counts(), fill=True, color="0.35", label="foragers")
-        panels[own.title].set(xlabel=own.title, ylabel="foragers", xlim=(own.low, own.high))
+    for histogram in scene.histograms:
+        panels[histogram.title].stairs(
+            *histogram.counts(), fill=True, color="0.35", label="foragers"
+        )
+        panels[histogram.title].set(
+            xlabel=histogram.title, ylabel="foragers", xlim=(histogram.low, histogram.high)
+        )
     return figure

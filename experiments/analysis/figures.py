@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ _METADATA: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"Creation
 FORMATS = tuple(_METADATA)
 # Journals refuse Type 3 fonts, which are matplotlib's default.
 _FOR_PRINT: Any = {"pdf.fonttype": 42, "svg.hashsalt": "handaxe"}
+_FORMULA = re.compile(r"(?![+-][\d.]+([eE][+-]?\d+)?\Z)\s*[=+@-]")  # but not a signed number
 
 
 def save_figure(
@@ -38,10 +40,23 @@ def save_figure(
     target = figure_target(path, overwrite=overwrite)
     picture = encoded(figure, target.suffix[1:].lower())
     table = numbers_in(figure) if numbers is None else numbers
-    text = table.to_csv(index=False, lineterminator="\n", float_format="%.12g")
+    text = _spreadsheet_safe(table).to_csv(index=False, lineterminator="\n", float_format="%.12g")
     write_atomically(numbers_path(target), text.encode(errors="backslashreplace"))
     write_atomically(target, picture)
     return target
+
+
+def _spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def as_text(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    safe = table.rename(columns=as_text)
+    for place, kind in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            safe.isetitem(place, table.iloc[:, place].map(as_text))
+    return safe
 
 
 def figure_target(path: str | os.PathLike[str], *, overwrite: bool = True) -> Path:

@@ -54,8 +54,8 @@ def _curves(panel: Axes) -> Marks:
             if bars:
                 along = int(group.has_yerr)
                 ends: list[Any] = [
-                    own[:, along] if len(own) == 2 else (np.nan, np.nan)
-                    for own in bars[-1].get_segments()
+                    bar[:, along] if len(bar) == 2 else (np.nan, np.nan)
+                    for bar in bars[-1].get_segments()
                 ]
                 columns["low"], columns["high"] = np.reshape(ends, (-1, 2)).T
             yield group, "point", columns
@@ -73,18 +73,20 @@ def _curves(panel: Axes) -> Marks:
 
 
 def _areas(panel: Axes) -> Marks:
-    for own in panel.collections:
-        if isinstance(own, FillBetweenPolyCollection) and own.get_paths():
-            corners = pd.DataFrame(_xy(np.concatenate([path.vertices for path in own.get_paths()])))
-            along, across = ("x", "y") if cast(Any, own).t_direction == "x" else ("y", "x")
+    for area in panel.collections:
+        if isinstance(area, FillBetweenPolyCollection) and area.get_paths():
+            corners = pd.DataFrame(
+                _xy(np.concatenate([path.vertices for path in area.get_paths()]))
+            )
+            along, across = ("x", "y") if cast(Any, area).t_direction == "x" else ("y", "x")
             ends = corners.groupby(along)[across].agg(low="min", high="max").reset_index()
-            yield own, "band", {str(name): column for name, column in ends.items()}
-        elif isinstance(own, PathCollection):
-            yield own, "point", _xy(own.get_offsets())
-        elif isinstance(own, QuadMesh):
-            edges = np.asarray(own.get_coordinates())
+            yield area, "band", {str(name): column for name, column in ends.items()}
+        elif isinstance(area, PathCollection):
+            yield area, "point", _xy(area.get_offsets())
+        elif isinstance(area, QuadMesh):
+            edges = np.asarray(area.get_coordinates())
             middles = (edges[:-1, :-1] + edges[1:, 1:]) / 2
-            yield own, "cell", _xy(middles) | {"value": _filled(own.get_array())}
+            yield area, "cell", _xy(middles) | {"value": _filled(area.get_array())}
     for image in panel.images:
         cells: Any = image.get_array()
         if cells.ndim == 2:
@@ -106,7 +108,7 @@ def _filled(values: Any) -> np.ndarray:
 
 
 def _name(artist: Any) -> str:
-    """Unlabelled artists have matplotlib's own names, such as _child3, which tell them apart."""
+    """Unlabelled artists have matplotlib's area names, such as _child3, which tell them apart."""
     return re.sub(r"^_+(child|container)(?=\d+$)", "series ", artist.get_label()).lstrip("_")
 
 

@@ -35,6 +35,11 @@ def styled() -> AbstractContextManager[None]:
     return matplotlib.style.context(["default", _STYLE])
 
 
+def plain_text() -> AbstractContextManager[None]:
+    """Labels that are made in this block keep their dollar signs, and are never read as maths."""
+    return matplotlib.rc_context({"text.parse_math": False})
+
+
 def panels(
     count: int, columns: int = 1, width: float = 9.5, height: float = 3.2, **shared: Any
 ) -> tuple[Figure, list[Axes]]:

@@ -25,7 +25,7 @@ def unused_name(name: str, overwrite: bool) -> Path:
     """A command's default file, with a number added if an earlier call has left one."""
     path = Path(name)
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    free = (own for own in chain([path], numbered) if not any(Path().glob(f"{own}*")))
+    free = (file for file in chain([path], numbered) if not any(Path().glob(f"{file}*")))
     return path if overwrite else next(free)
 
 

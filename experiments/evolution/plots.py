@@ -39,7 +39,7 @@ def plot_run(
     forks: Collection[int],
 ) -> "Axes":
     """`settings` has the keys of a study. `scheduled` and `forks` are the steps of changes."""
-    from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, panel_or_new
+    from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, panel_or_new, plain_text
     from handaxe.experiments.analysis.predictions import Overlay, predict_foraging
     from handaxe.theory import NotModelled
 
@@ -74,7 +74,8 @@ def plot_run(
         ax.axvline(step, color="0.6", linewidth=0.8, linestyle=":")
     ax.set_xlabel("step")
     ax.set_ylabel(LABELS.get(column, column.replace("_", " ")), parse_math=False)
-    ax.legend(frameon=False, fontsize="small")
+    with plain_text():
+        ax.legend(frameon=False, fontsize="small")
     return ax
 
 

@@ -11,9 +11,9 @@ from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import COUNTS, MIDDLES
 from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.evolution.averages import Totals, emptied, mean_between
-from handaxe.experiments.evolution.genealogy import tree_sequence
 from handaxe.experiments.evolution.plots import plot_run
 from handaxe.experiments.evolution.records import STEP, Records, joined
+from handaxe.experiments.evolution.trees import tree_sequence
 from handaxe.experiments.storage.keys import flatten
 
 if TYPE_CHECKING:
@@ -112,7 +112,9 @@ class Run:
         """
         if self.genealogy is None:
             raise ValueError("this run kept no genealogy; it needs genealogy=True")
-        return tree_sequence(self.genealogy, self.steps)
+        return tree_sequence(
+            self.genealogy, self.individuals, self.steps, {"lineage": self.lineage}
+        )
 
     def plot(
         self,

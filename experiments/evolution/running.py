@@ -18,7 +18,6 @@ from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import COUNTS, Censuses
 from handaxe.envs.foraging.config import LONGEST_RUN
 from handaxe.envs.streams import Seed, seed_sequence
-from handaxe.experiments.evolution.genealogy import needed_tskit
 from handaxe.experiments.evolution.lineage import Lineage, Stage, described, named
 from handaxe.experiments.evolution.lives import Lives
 from handaxe.experiments.evolution.pace import Pace
@@ -26,6 +25,7 @@ from handaxe.experiments.evolution.records import Records
 from handaxe.experiments.evolution.results import Run, tabulate
 from handaxe.experiments.evolution.setups import GivenSchedule, Setup, Setups
 from handaxe.experiments.evolution.stored_records import records_state, require, take_records
+from handaxe.experiments.evolution.trees import needed_tskit
 from handaxe.experiments.measures import GivenMeasures, Measures
 from handaxe.experiments.progress import progress_bar
 

@@ -12,7 +12,7 @@ from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.protocol import Portable
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging.census import RUNNING_TOTALS
-from handaxe.experiments.evolution import Evolution, genealogy
+from handaxe.experiments.evolution import Evolution, genealogy, trees
 from handaxe.experiments.evolution.islands import Island, Islands, Migrants
 from handaxe.experiments.evolution.plots import LABELS
 from handaxe.experiments.forks import SavedWorld
@@ -142,7 +142,11 @@ class Evolving(Simulation):
         frames |= {
             name: getattr(run, name) for name in ("individuals", "diets") if name in job.keep
         }
-        frames |= {} if run.genealogy is None else {"genealogy": run.genealogy}
+        frames |= (
+            {}
+            if run.genealogy is None
+            else {"genealogy": run.genealogy, "individuals": run.individuals}
+        )
         summary = {"population": len(run.individuals), "agent_steps": run.agent_steps}
         if isinstance(self.run, Island):
             summary |= {"steps": self.run.inhabited_steps, "migrants": self.run.immigrants}
@@ -156,9 +160,14 @@ class Evolving(Simulation):
 def _finished(job: Job, summary: dict[str, Any], frames: Frames, files: dict[str, bytes]) -> Tables:
     steps = summary["steps"]
     if "genealogy" in frames:
-        table = frames["genealogy"] if "genealogy" in job.keep else frames.pop("genealogy")
-        trees = genealogy.tree_sequence(table, steps, job.settings["islands.count"])
-        files["trees"] = genealogy.to_bytes(trees)
+        table, living = (
+            frames[name] if name in job.keep else frames.pop(name)
+            for name in ("genealogy", "individuals")
+        )
+        made_from, islands = {"seed": job.seed, **job.settings}, job.settings["islands.count"]
+        files["trees"] = trees.to_bytes(
+            trees.tree_sequence(table, living, steps, made_from, islands)
+        )
     ending = {"steps": steps, "extinct_at": None if summary["population"] else steps - 1}
     late = late_means(frames["averages"], job.settings["steps"])
     return Tables(ending | summary | late, frames, files)

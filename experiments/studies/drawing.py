@@ -18,6 +18,7 @@ from handaxe.experiments.analysis.plots import (
     Names,
     log_axis,
     panel_or_new,
+    plain_text,
     shade,
 )
 from handaxe.experiments.analysis.predictions import GivenTheory, Overlay
@@ -52,11 +53,12 @@ def plot(
         _require_late_prediction(summary, column)
 
     panel = panel_or_new(ax)
-    (draw_late_means if late else draw_curves)(panel, summary, column)
-    if late and not key:
-        panel.legend()
-    elif not heat_map and (handles := key_of(names, summary.conditions)):
-        panel.legend(handles=handles, fontsize="small")
+    with plain_text():
+        (draw_late_means if late else draw_curves)(panel, summary, column)
+        if late and not key:
+            panel.legend()
+        elif not heat_map and (handles := key_of(names, summary.conditions)):
+            panel.legend(handles=handles, fontsize="small")
     return panel
 
 

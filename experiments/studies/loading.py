@@ -102,7 +102,7 @@ def load_world(folder: str | PathLike[str], run: str) -> "SavedWorld":
 
 def load_tree_sequence(folder: str | PathLike[str], run: str) -> "tskit.TreeSequence":
     """The genealogy of a run, named as in the summary, of a study with `genealogy = true`."""
-    from handaxe.experiments.evolution.genealogy import from_bytes
+    from handaxe.experiments.evolution.trees import from_bytes
 
     return from_bytes(load_file(folder, "trees", run))
 

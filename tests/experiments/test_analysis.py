@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 from handaxe.experiments.analysis.figures import save_figure
@@ -103,3 +104,17 @@ def test_a_huge_start_does_not_swamp_the_later_means():
     values = np.array([1e30, 1e30, 3, 5])[None, :, None]
     means = means_within(np.array([0, 2, 4]), np.arange(4), np.ones(4), values)
     assert means.ravel().tolist() == [1e30, 4]
+
+
+def test_text_among_a_figures_numbers_is_no_formula_in_a_spreadsheet(tmp_path):
+    figure = Figure()
+    axes = figure.subplots()
+    axes.plot([0, 1, 2], [-1, -2, -3], label="=1+1")
+    axes.set_xticks([0, 1, 2], ["@name", "-0.5", "-2+3"])
+    save_figure(figure, tmp_path / "read.png")
+    table = pd.read_csv(tmp_path / "read.png.csv")
+    assert set(table["series"]) == {"'=1+1"}
+    assert table["x_name"].tolist() == ["'@name", "-0.5", "'-2+3"]
+    assert table["y"].tolist() == [-1, -2, -3]
+    save_figure(figure, tmp_path / "given.png", pd.DataFrame({"+a": pd.Categorical([" =b"])}))
+    assert (tmp_path / "given.png.csv").read_text() == "'+a\n' =b\n"

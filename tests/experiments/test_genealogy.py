@@ -1,7 +1,10 @@
 """The genealogy, against the table of everyone who lived and against the coalescent."""
 
+import json
 import sys
+from pathlib import Path
 
+import msprime
 import numpy as np
 import pytest
 import tskit
@@ -10,8 +13,10 @@ from scipy.stats import norm
 from study_tools import ISLANDS
 
 from handaxe.envs import ForagingConfig
+from handaxe.envs.foraging.parts import Part, Trait
 from handaxe.experiments import Evolution, evolve, load, run_study
 from handaxe.experiments.evolution import genealogy
+from handaxe.experiments.evolution.trees import from_bytes
 from handaxe.experiments.studies import load_tree_sequence
 
 
@@ -72,6 +77,64 @@ def test_a_study_joins_the_trees_of_its_islands(tmp_path):
     assert_follows_from(load(tmp_path, "diets"), trees, 150)
     births = trees.nodes_population
     assert (births[trees.edges_parent] != births[trees.edges_child]).any()
+    assert np.isfinite(trees.individuals_location[trees.samples()]).all()
+    made_from = json.loads(trees.provenance(0).record)["parameters"]
+    assert made_from["seed"] == load(tmp_path, "summary").seed[0]
+
+
+def test_individuals_have_their_parents_and_places_and_the_tree_its_provenance():
+    run = evolve(SMALL.changed({"parts": {"sex": {}}}), steps=60, seed=7, genealogy=True)
+    trees = run.tree_sequence()
+    ids = [individual.metadata["id"] for individual in trees.individuals()]
+    for individual in trees.individuals():
+        named = [individual.metadata[name] for name in ("parent", "mate")]
+        assert list(individual.parents) == [ids.index(id) if id in ids else -1 for id in named]
+    assert (trees.tables.individuals.parents.reshape(-1, 2).max(axis=0) >= 0).all()
+    places = trees.individuals_location[trees.samples()]
+    np.testing.assert_array_equal(places, run.individuals[["row", "column"]])
+    assert trees.dump_tables().individuals.add_row() == trees.num_individuals
+    record = json.loads(trees.provenance(0).record)
+    tskit.validate_provenance(record)
+    assert record["parameters"]["lineage"][0]["seed"] == 7
+
+
+@pytest.mark.filterwarnings("ignore::msprime.TimeUnitsMismatchWarning")
+@pytest.mark.parametrize("stored", [False, True])
+def test_msprime_and_tskit_can_work_on_the_tree(stored):
+    if stored:
+        trees = from_bytes((Path(__file__).parent / "fixtures" / "genealogy-2.trees").read_bytes())
+    else:
+        trees = evolve(SMALL, "reactive", steps=20, seed=1, genealogy=True).tree_sequence()
+    assert trees.first().num_roots > 1
+    past = msprime.Demography.from_tree_sequence(trees, initial_size=500)
+    whole = msprime.sim_ancestry(initial_state=trees, demography=past, ploidy=1, random_seed=1)
+    assert whole.first().num_roots == 1
+    assert [node.metadata for node in whole.nodes()][trees.num_nodes :] == [None] * (
+        whole.num_nodes - trees.num_nodes
+    )
+    mutated = msprime.sim_mutations(whole, rate=0.01, discrete_genome=False, random_seed=1)
+    assert mutated.simplify().diversity() == pytest.approx(mutated.diversity())
+    assert mutated.diversity() > 0
+    for changed in (trees.split_edges(10.5), trees.decapitate(10.5)):
+        assert 10.5 in [node.time for node in changed.nodes() if node.metadata is None]
+    assert whole.individuals_metadata["id"].tolist() == [n.metadata["id"] for n in trees.nodes()]
+
+
+class Birthday(Part):
+    born_at = Trait(low=0, high=9, initial=3.5, mutation=0)
+
+
+class Totem(Part):
+    ancestor = Trait()
+
+
+def test_a_trait_is_never_overwritten_by_a_column_of_the_tree():
+    run = evolve(SMALL.changed({"parts": {Birthday: {}}}), steps=30, seed=1, genealogy=True)
+    trees = run.tree_sequence()
+    assert {node.metadata["born_at"] for node in trees.nodes()} == {3.5}
+    assert trees.nodes_time[trees.samples()].tolist() == run.individuals.age.tolist()
+    with pytest.raises(ValueError, match="ancestor"):
+        Evolution(SMALL.changed({"parts": {Totem: {}}}), genealogy=True)
 
 
 def test_memory_follows_the_living(monkeypatch):
@@ -99,7 +162,7 @@ def test_in_a_neutral_world_lines_meet_as_the_offspring_variance_says():
     evolution.advance(1000)
     for _ in range(150):
         evolution.advance(round(4 * expected))  # which leaves 2% of the last tree's pairs
-        trees = genealogy.tree_sequence(evolution.lives.genealogy(), evolution.world.time)
+        trees = evolution.result().tree_sequence()
         times.append(trees.diversity(mode="branch") / 2 + trees.nodes_time[trees.samples()].mean())
     margin = norm.isf(1e-4 / 2) * np.std(times) / len(times) ** 0.5
     assert np.mean(times) == pytest.approx(expected, abs=margin)

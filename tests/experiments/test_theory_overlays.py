@@ -133,3 +133,21 @@ def test_a_study_and_its_report_take_a_users_theory_and_say_why_ours_is_missing(
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "population in theory" in page
     assert ">335<" in page
+
+
+def test_dollar_signs_in_a_users_labels_stay_text(tmp_path):
+    def priced(settings, steps):
+        table = pd.DataFrame({"population": steps})
+        table.attrs["label"] = r"from $\no$"
+        return table
+
+    spec = {"learner": "reactive", "steps": 5, "world": WORLD}
+    results = run_study(spec | {"sweep": {"world.max_age": [100, 200]}}, tmp_path).results
+    run = evolve(SMALL, "reactive", steps=5, seed=1)
+    for axes in (
+        run.plot(Figure().subplots(), "population", theory=priced),
+        results.plot("population", theory=priced, ax=Figure().subplots()),
+        results.plot("population", late=True, theory=priced, ax=Figure().subplots()),
+    ):
+        axes.figure.draw_without_rendering()  # as maths, the label would raise
+        assert r"from $\no$" in [text.get_text() for text in axes.get_legend().get_texts()]
