@@ -16,7 +16,7 @@ from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import flag, user_path
 from handaxe.envs.core.files import Content, Format, write_atomically
 from handaxe.envs.foraging import ForagingConfig
-from handaxe.envs.foraging.schedule import refuse_founders_changes
+from handaxe.envs.foraging.schedule import Schedule
 from handaxe.envs.streams import Seed
 from handaxe.experiments.evolution import Evolution
 from handaxe.experiments.evolution.lineage import (
@@ -31,7 +31,6 @@ from handaxe.experiments.evolution.setups import (
     changed_settings,
     checked_schedule,
     flat_changes,
-    refuse_idle_changes,
 )
 from handaxe.experiments.measures import GivenMeasures
 from handaxe.experiments.storage.keys import plain
@@ -291,7 +290,6 @@ def _check_changes(
 ) -> None:
     old.check_change(new)
     if not steps:
-        refuse_idle_changes("world", old, new)
-    refuse_founders_changes(old, new)
+        Schedule(new).idleness(old).refuse(new.differences(old))
     if min(steps, default=now) < now:
         raise ValueError(f"schedule has a change at step {min(steps)}, but it is step {now} by now")
