@@ -39,25 +39,21 @@ class Companions:
         arrays = self.learner.get_state() if isinstance(self.learner, Portable) else {}
         return sum(array.nbytes for array in arrays.values())
 
-    def begin(self, config: ForagingConfig, seed: int, own_seed: int) -> ForagingWorld:
-        """A new world from `seed`, with new brains from `own_seed`."""
+    def begin(self, config: ForagingConfig, seed: int, learner_seed: int) -> ForagingWorld:
+        """A new world from `seed`, with new brains from `learner_seed`."""
         learner, settings = self._recipe
         richest = config
         if config.food_energy != self._largest_reward:
             richest = config.changed({"food_energy": self._largest_reward})
-        world, self.learner = populate(richest, learner, seed, own_seed, settings)
+        world, self.learner = populate(richest, learner, seed, learner_seed, settings)
         if richest is not config:
             world.reconfigure(config)
         world.core.agents.gains_skill[0] = True  # the user's forager, whatever brain it overrules
         self._compiled = runs_compiled(self.learner)
-        self._unskilled = getattr(self.learner, "gains_skill", True) is False
         return world
 
     def step(self, world: ForagingWorld, action: int) -> None:
         """Step `world`, with the user's `action` in slot 0."""
-        if self._unskilled:
-            # This looks round again, with a draw that is part of each released seed's run.
-            world.forget_skill(np.arange(1, world.slots))
         if self._compiled:
             self.learner.accompany(world, action)
         else:

@@ -14,7 +14,9 @@ from handaxe.agents.protocol import (
     LearnerSpec,
     Sexual,
     WithTraits,
+    choose,
     traits_of,
+    who_gains_skill,
 )
 from handaxe.agents.registry import make_learner
 from handaxe.envs.core.arrays import unpack_bits
@@ -32,7 +34,7 @@ def spec_for(config: ForagingConfig, seed: int) -> LearnerSpec:
         seed=seed,
         lamarckian=config.lamarckian,
         sexual=config.sexual,
-        largest_reward=config.food_energy,
+        largest_reward=np.inf if config.parts.have("after_eating") else config.food_energy,
         other_memory=config.memory,
     )
 
@@ -63,15 +65,8 @@ def populate(
     if traits_of(brains) and hasattr(brains, "found"):
         brains.found(world)
     _show_traits(brains, world)
-    world.let_gain_skill(gains_skill(brains, world))
+    world.let_gain_skill(who_gains_skill(brains, world))
     return world, brains
-
-
-def gains_skill(learner: Learner, world: ForagingWorld) -> ArrayLike:
-    """Who gains skill under this learner, as `world.let_gain_skill` takes it."""
-    if hasattr(learner, "who_gains_skill"):
-        return np.asarray(learner.who_gains_skill(world))
-    return bool(getattr(learner, "gains_skill", True))
 
 
 def live(learner: Learner, world: ForagingWorld, censuses: Censuses, learning: bool = True) -> None:
@@ -100,7 +95,7 @@ def act_and_learn(learner: Learner, world: ForagingWorld, learning: bool = True)
     """The learner's next actions, chosen before it learns from its last ones."""
     _show_traits(learner, world)
     # A copy, in case `learn` reuses the array that `act` returned.
-    actions = np.array(learner.act(world.observations(), world.alive))
+    actions = np.array(choose(learner, world.observations(), world.alive, learning))
     if learning and world.time > 0:
         agents, slots = world.core.agents, slice(world.slots)
         learner.learn(

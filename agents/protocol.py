@@ -113,6 +113,48 @@ def traits_of(learner: object) -> Mapping[str, Trait]:
     return learner.traits if hasattr(learner, "use_traits") else {}  # type: ignore[attr-defined]
 
 
+def who_gains_skill(learner: Any, world: ForagingWorld) -> ArrayLike:
+    """As `world.let_gain_skill` takes it. From then on, the world alone keeps track of this."""
+    if hasattr(learner, "who_gains_skill"):
+        return np.asarray(learner.who_gains_skill(world))
+    return bool(getattr(learner, "gains_skill", True))
+
+
+def choose(
+    learner: Any, observations: NDArray[np.float32], alive: NDArray[np.bool_], learning: bool
+) -> Any:
+    """Call `act`. Without `learning`, see to it that the learner does not learn in that call.
+
+    Nothing outside a learner can tell learning from a memory of the last step. So one that changes
+    its brains in `act` must have the attribute `learning`, and heed it.
+    """
+    if learning:
+        return learner.act(observations, alive)
+    if isinstance(setting := getattr(learner, "learning", None), bool):
+        learner.learning = False
+        try:
+            return learner.act(observations, alive)
+        finally:
+            learner.learning = setting
+    if is_built_in(learner.act):
+        return learner.act(observations, alive)
+
+    problem = "it has no get_brains, by which to see that its act learns nothing"
+    if hasattr(learner, "get_brains"):
+        slots = np.flatnonzero(alive)
+        before = {name: array.tobytes() for name, array in learner.get_brains(slots).items()}
+        actions = learner.act(observations, alive)
+        after = learner.get_brains(slots)
+        changed = [name for name in before if after[name].tobytes() != before[name]]
+        if not changed:
+            return actions
+        problem = f"its act changes the brains' {', '.join(changed)}"
+    raise ValueError(
+        f"learning=False cannot stop {type(learner).__name__} from learning: {problem}. Give it "
+        "the attribute learning = True, and let act learn nothing while that is False"
+    )
+
+
 # Called with a LearnerSpec, and the learner's settings as keywords.
 LearnerFactory = Callable[..., Learner]
 

@@ -1,7 +1,6 @@
 """Learners by name."""
 
 import os
-import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,8 @@ from handaxe.agents.protocol import (
     is_built,
     is_built_in,
 )
-from handaxe.envs.core.checks import choice, user_path
+from handaxe.envs.core.checks import user_path
+from handaxe.envs.core.names import canonical, resolve
 
 LEARNERS = {
     "reactive": "handaxe.agents.foraging.reactive:Reactive",
@@ -47,16 +47,13 @@ AUTHORS_RECIPES: dict[str, dict[str, Any]] = {
 
 def learner_name(name: str) -> str:
     """A built-in name in its own letter case, or a `module:name` as it is."""
-    return name if ":" in name else choice("learner", name, LEARNERS)
+    return canonical("learner", name, LEARNERS)
 
 
 def find_learner(name: str) -> LearnerFactory:
     """The factory behind a built-in name or a `module:name`."""
-    try:
-        with needing_deep_extra(f"learner {name!r}"):
-            factory: LearnerFactory = pkgutil.resolve_name(LEARNERS.get(learner_name(name), name))
-    except AttributeError as error:
-        raise ValueError(f"learner {name!r} cannot be found: {error}") from error
+    with needing_deep_extra(f"learner {name!r}"):
+        factory: LearnerFactory = resolve("learner", name, LEARNERS)
     return factory
 
 
@@ -82,7 +79,9 @@ def make_learner(
             f"inherit, got {learner!r}"
         )
     # A built-in `recombine` would pass over an `inherit` of the user's own.
-    crosses = isinstance(made, Sexual) and is_built_in(made.recombine) <= is_built_in(made.inherit)
+    crosses = isinstance(made, Sexual) and (
+        is_built_in(made.inherit) or not is_built_in(made.recombine)
+    )
     if spec.sexual and not crosses:
         raise ValueError(
             f"learner {type(made).__name__} cannot live with the part sex: it needs the method "
@@ -109,12 +108,36 @@ def outside_inputs(name: str, settings: Mapping[str, Any]) -> tuple[list[str], l
     code = [name] * (":" in name)
     files: list[Path] = []
     if name.casefold() == "mixture":
-        members = _table(settings.get("members"))
-        for label, own in (dict.fromkeys(_table(settings.get("shares"))) | members).items():
-            if isinstance(learner := _table(own).get("learner", label), str):
-                found = outside_inputs(learner, _table(own))
-                code, files = code + found[0], files + found[1]
+        for learner, member_settings in _members(settings).values():
+            if isinstance(learner, str):
+                more_code, more_files = outside_inputs(learner, member_settings)
+                code += more_code
+                files += more_files
     return code, files
+
+
+def with_learning(learner: Any, settings: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The learner and settings under which the same brains learn both actions and skill."""
+    name = learner_name(learner) if isinstance(learner, str) else None
+    if name not in LEARNERS:
+        return learner, dict(settings)
+    switched = {**settings, **{key: True for key in ("learning", "gains_skill") if key in settings}}
+    if name == "mixture":
+        switched["members"] = {}
+        for label, member in _members(settings).items():
+            member_learner, member_settings = with_learning(*member)
+            if member_learner != label:
+                member_settings["learner"] = member_learner
+            if member_settings:
+                switched["members"][label] = member_settings
+    return "perceptron" if name == "reactive" else name, switched
+
+
+def _members(settings: Mapping[str, Any]) -> dict[Any, tuple[Any, dict[str, Any]]]:
+    """The learner and the settings of each member of a mixture, by its label."""
+    given = dict.fromkeys(_table(settings.get("shares"))) | _table(settings.get("members"))
+    tables = {label: _table(member) for label, member in given.items()}
+    return {label: (table.pop("learner", label), table) for label, table in tables.items()}
 
 
 def _table(value: object) -> dict[Any, Any]:

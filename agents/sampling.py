@@ -1,28 +1,87 @@
-"""Random choices for learners written in NumPy or torch, from a generator that can be saved."""
+"""Random choices for learners written in NumPy or torch.
+
+The `draw_` functions take from a stream just what the compiled learners take from theirs.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.streams import Stream, below, bits_at, next_bits, two_units, unit
+
 __all__ = ["generator_state", "set_generator_state"]
 
 
-def draw_actions(weights: NDArray[Any], generator: np.random.Generator) -> NDArray[np.int64]:
-    """One action for each row of [row, action], in proportion to its weight."""
+@inline
+def luck_of(key: Any, slot: int) -> tuple[Any, Any]:
+    """Two uniform numbers for one slot: whether it explores, and which action it takes."""
+    luck: tuple[Any, Any] = two_units(bits_at(key, np.uint64(slot)))
+    return luck
+
+
+@inline
+def next_noise(stream: Stream) -> Any:
+    """Uniform(±1), in single precision."""
+    return np.float32(2.0 * unit(next_bits(stream)) - 1.0)
+
+
+def draw_luck(stream: Stream, slots: NDArray[np.int64]) -> NDArray[np.float64]:
+    """`luck_of` each of these slots in one step, as [2, slot]."""
+    luck = np.empty((2, slots.size))
+    _fill_luck(stream, slots, luck)
+    return luck
+
+
+def draw_noise(stream: Stream, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    noise = np.empty(shape, np.float32)
+    _fill_noise(stream, noise.reshape(-1))
+    return noise
+
+
+def draw_below(stream: Stream, counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A whole number under each of `counts`."""
+    numbers = np.array(counts, np.int64, order="C")
+    _replace_counts(stream, numbers.reshape(-1))
+    return numbers
+
+
+@kernel
+def _fill_luck(stream: Stream, slots: NDArray[np.int64], luck: NDArray[np.float64]) -> None:
+    key = next_bits(stream)
+    for place in range(slots.size):
+        luck[0, place], luck[1, place] = luck_of(key, slots[place])
+
+
+@kernel
+def _fill_noise(stream: Stream, noise: NDArray[np.float32]) -> None:
+    for place in range(noise.size):
+        noise[place] = next_noise(stream)
+
+
+@kernel
+def _replace_counts(stream: Stream, counts: NDArray[np.int64]) -> None:
+    for place in range(counts.size):
+        counts[place] = below(next_bits(stream), counts[place])
+
+
+def weighted_actions(weights: NDArray[Any], points: NDArray[Any]) -> NDArray[np.int64]:
+    """An action for each row of [row, action], in proportion to its weight, by uniform `points`."""
     cumulative = np.cumsum(weights, axis=1, dtype=np.float64)
-    points = generator.random((len(weights), 1)) * cumulative[:, -1:]
-    return np.asarray((cumulative[:, :-1] <= points).sum(axis=1), np.int64)
+    passed = cumulative[:, :-1] <= points[:, None] * cumulative[:, -1:]
+    return np.asarray(passed.sum(axis=1), np.int64)
 
 
 def choose_actions(
-    values: NDArray[Any], generator: np.random.Generator, epsilon: float, temperature: float | None
+    values: NDArray[Any], luck: NDArray[Any], epsilon: float, temperature: float | None
 ) -> NDArray[np.int64]:
     """Softmax at a `temperature`, or without one ε-greedy, with ties broken uniformly."""
+    for_exploring, for_action = luck
     gaps = values.astype(np.float64) - values.max(axis=1, keepdims=True)
     if temperature is not None:
-        return draw_actions(np.exp(gaps / temperature), generator)
-    return draw_actions((gaps == 0) | (generator.random((len(values), 1)) < epsilon), generator)
+        return weighted_actions(np.exp(gaps / temperature), for_action)
+    return weighted_actions((gaps == 0) | (for_exploring[:, None] < epsilon), for_action)
 
 
 def greedy(values: NDArray[Any]) -> NDArray[np.float64]:

@@ -3,8 +3,8 @@
 A row of parameters holds each layer as [input, output], with its biases as one more input, so that
 lanes run along the outputs. A row ends in zeros, where lanes may read past the last bias.
 
-A `Batch` holds the examples that a brain has been shown. An observation of bits is evaluated once,
-however often it is drawn, and the slopes of all its draws are carried back together.
+A `Minibatch` holds the examples that a brain has been shown. An observation of bits is evaluated
+once, however often it is drawn, and the slopes of all its draws are carried back together.
 """
 
 from itertools import pairwise
@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.networks import ADAM_EPSILON, BETA_1, BETA_2, Architecture
-from handaxe.agents.engine.vectors import folded, sqrt
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import (
     WIDTH,
@@ -23,6 +22,7 @@ from handaxe.envs.compiler.lanes import (
     as_bits,
     convert,
     exp,
+    folded,
     lane_numbers,
     load,
     lowest_bit,
@@ -30,6 +30,7 @@ from handaxe.envs.compiler.lanes import (
     minimum,
     padded,
     spread,
+    sqrt,
     store,
     where,
 )
@@ -37,10 +38,10 @@ from handaxe.envs.compiler.lanes import (
 Row = NDArray[np.float32]
 
 _MERGED_INPUTS = 16  # at most, since there is a place for each observation of bits
-_SHOWN, _TAUGHT = 0, 1  # places in Batch.counts
+_SHOWN, _TAUGHT = 0, 1  # places in Minibatch.counts
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     sizes: NDArray[np.int64]  # of the layers, from the inputs on
     unit_starts: NDArray[np.int64]  # [layer] in a row of `units`
     weight_starts: NDArray[np.int64]  # [layer] in a row of parameters
@@ -69,10 +70,10 @@ def places(network: Architecture) -> NDArray[np.int64]:
     return np.concatenate(found)
 
 
-def empty_batch(network: Architecture, examples: int, relu: bool) -> Batch:
+def empty_batch(network: Architecture, examples: int, relu: bool) -> Minibatch:
     sizes = network.sizes
     unit_starts = np.cumsum([0, *map(padded, sizes)])
-    return Batch(
+    return Minibatch(
         np.array(sizes),
         unit_starts,
         np.cumsum([0, *((into + 1) * out for into, out in pairwise(sizes))]),
@@ -89,12 +90,12 @@ def empty_batch(network: Architecture, examples: int, relu: bool) -> Batch:
 
 
 @inline
-def clear(batch: Batch) -> None:
+def clear(batch: Minibatch) -> None:
     batch.counts[_SHOWN] = batch.counts[_TAUGHT] = 0
 
 
 @inline
-def show(batch: Batch, weights: Row, observation: Row, of_target: bool) -> int:
+def show(batch: Minibatch, weights: Row, observation: Row, of_target: bool) -> int:
     """The example in which this network has evaluated this observation."""
     key, bits = np.int64(of_target), batch.examples.size > 0
     for place in range(observation.size):
@@ -116,13 +117,13 @@ def show(batch: Batch, weights: Row, observation: Row, of_target: bool) -> int:
 
 
 @inline
-def output(batch: Batch, example: int, action: int) -> Any:
+def output(batch: Minibatch, example: int, action: int) -> Any:
     first = batch.unit_starts[batch.sizes.size - 1]
     return batch.units[np.uint64(example), np.uint64(first + action)]
 
 
 @inline
-def best_output(batch: Batch, example: int, limit: float) -> Any:
+def best_output(batch: Minibatch, example: int, limit: float) -> Any:
     """The largest, once they are clipped to ±`limit`."""
     best = -np.float32(limit)
     for action in range(batch.sizes[-1]):
@@ -131,7 +132,7 @@ def best_output(batch: Batch, example: int, limit: float) -> Any:
 
 
 @inline
-def add_slope(batch: Batch, example: int, action: int, slope: float) -> None:
+def add_slope(batch: Minibatch, example: int, action: int, slope: float) -> None:
     """Add to the slope of the loss by one output of an example."""
     slopes, first = batch.slopes[np.uint64(example)], batch.unit_starts[batch.sizes.size - 1]
     if not batch.is_taught[example]:
@@ -148,7 +149,7 @@ def _first_lanes(count: int) -> Lanes:
 
 
 @inline
-def _forward(batch: Batch, weights: Row, units: Row) -> None:
+def _forward(batch: Minibatch, weights: Row, units: Row) -> None:
     layers = batch.sizes.size - 1
     for layer in range(layers):
         into, out, below = batch.sizes[layer], batch.sizes[layer + 1], batch.unit_starts[layer]
@@ -168,7 +169,7 @@ def _forward(batch: Batch, weights: Row, units: Row) -> None:
 
 
 @inline
-def _backward(batch: Batch, weights: Row, units: Row, slopes: Row) -> None:
+def _backward(batch: Minibatch, weights: Row, units: Row, slopes: Row) -> None:
     for layer in range(batch.sizes.size - 2, 0, -1):
         out, above = batch.sizes[layer + 1], batch.unit_starts[layer + 1]
         for start in range(batch.unit_starts[layer], above, WIDTH):
@@ -188,7 +189,7 @@ def _backward(batch: Batch, weights: Row, units: Row, slopes: Row) -> None:
 
 
 @inline
-def find_gradient(batch: Batch, weights: Row) -> None:
+def find_gradient(batch: Minibatch, weights: Row) -> None:
     """Carry the slopes back, and leave the gradient of the loss in `batch.gradient`."""
     taught, units, slopes = batch.taught[: batch.counts[_TAUGHT]], batch.units, batch.slopes
     for example in taught:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from handaxe.agents.engine.exploration import Rates
 from handaxe.agents.engine.loop import Blocks, Genes, breeding, linked
-from handaxe.agents.engine.rates import Rates
-from handaxe.agents.engine.states import Ranges, checked_arrays, writable
+from handaxe.agents.engine.states import Ranges, checked_arrays, upgraded_state, writable
 from handaxe.agents.protocol import LearnerSpec, is_built_in
 from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.core.arrays import Arrays, checked_births, checked_slots
@@ -21,7 +21,9 @@ from handaxe.envs.streams import Stream
 Slots = NDArray[np.int64]
 
 
-class Mind(NamedTuple):
+class LearnerCore(NamedTuple):
+    """All of a learner that its kernels work on."""
+
     brains: Any  # the learner's own named tuple, with a `genome` as [slot, gene]
     genes: Genes  # room for a mate's
     stream: Stream
@@ -29,11 +31,12 @@ class Mind(NamedTuple):
     softmax: bool = False
     learning: bool = False
     lamarckian: bool = False
-    value_limit: float = np.inf  # Q values beyond this have diverged
+    value_limit: float = np.inf  # Q has diverged beyond this times the largest reward
+    largest_reward: NDArray[np.float64] = np.zeros(0)  # one number, if all brains share it
 
 
 class CompiledLearner:
-    """A subclass gives `blocks`, a `mind` for them to work on, and `act` and `learn` for Python."""
+    """A subclass gives `blocks`, a `core` for them to work on, and `act` and `learn` for Python."""
 
     blocks: Blocks
     compiled = True  # false where these blocks cannot do what `act` does
@@ -43,21 +46,21 @@ class CompiledLearner:
     _loop: tuple[Any, Any] = None, None
     _traits_from: Any = None
 
-    def __init__(self, spec: LearnerSpec, settings: Any, mind: Any) -> None:
-        self.spec, self.settings, self.mind = spec, settings, mind
+    def __init__(self, spec: LearnerSpec, settings: Any, core: Any) -> None:
+        self.spec, self.settings, self.core = spec, settings, core
 
     def __getstate__(self) -> dict[str, Any]:
         local = ("_pinned", "_loop", "_traits_from")
-        return {name: own for name, own in vars(self).items() if name not in local}
+        return {name: value for name, value in vars(self).items() if name not in local}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(writable(state))
 
     @property
     def pinned(self) -> Any:
-        """The mind, as the kernels take it."""
-        if self._pinned[0] is not self.mind:
-            self._pinned = self.mind, Pinned(**self.mind._asdict())
+        """The core, as the kernels take it."""
+        if self._pinned[0] is not self.core:
+            self._pinned = self.core, Pinned(**self.core._asdict())
         return self._pinned[1]
 
     @property
@@ -99,7 +102,7 @@ class CompiledLearner:
 
     def _take_traits(self, world: ForagingWorld) -> None:
         rates = {name: world.trait_array(name) for name in self.traits if name in Rates._fields}
-        self.mind = self.mind._replace(rates=self.mind.rates._replace(**rates))
+        self.core = self.core._replace(rates=self.core.rates._replace(**rates))
 
     def _breed(self, children: Slots, parents: Slots, mates: Slots) -> None:
         children, parents = checked_births(children, parents, self.spec.slots)
@@ -117,17 +120,19 @@ class CompiledLearner:
             raise self.divergence()
 
 
-class PortableMind(CompiledLearner):
+class PortableLearner(CompiledLearner):
     """`Portable`, for a subclass that can read and write the brains of some slots."""
 
     ranges: Ranges | None = None
 
     def get_state(self) -> Arrays:
-        return self._read(np.arange(self.spec.slots)) | {"generator": self.mind.stream.copy()}
+        return self._read(np.arange(self.spec.slots)) | {"stream": self.core.stream.copy()}
 
     def set_state(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        checked = checked_arrays(PortableMind.get_state(self), arrays, self.ranges)
-        self.mind.stream[:] = checked.pop("generator")
+        checked = checked_arrays(
+            PortableLearner.get_state(self), upgraded_state(arrays), self.ranges
+        )
+        self.core.stream[:] = checked.pop("stream")
         self._write(np.arange(self.spec.slots), checked)
 
     def get_brains(self, slots: Slots) -> Arrays:

@@ -4,19 +4,16 @@
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.agents.engine.rates import in_lanes
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import (
     WIDTH,
     Lanes,
-    as_bits,
     convert,
-    count_bits,
     exp,
     load,
     maximum,
@@ -28,6 +25,30 @@ from handaxe.envs.foraging.state import Agents
 from handaxe.envs.streams import lane_bits, two_units
 
 Values = NDArray[np.float32]  # [action, lane]
+Rate = NDArray[np.float64]  # [slot] if it is heritable, or else one group of lanes for everyone
+
+
+class Rates(NamedTuple):
+    """The four settings that can differ between individuals, as the kernels read them."""
+
+    epsilon: Rate
+    temperature: Rate
+    learning_rate: Rate
+    discount: Rate
+
+
+def shared_rates(settings: object) -> Rates:
+    return Rates._make(np.full(WIDTH, getattr(settings, name, 0), float) for name in Rates._fields)
+
+
+@inline
+def in_lanes(rate: Rate, start: int, dtype: Any) -> Lanes:
+    return convert(load(rate, min(start, rate.size - WIDTH)), dtype)
+
+
+@inline
+def in_slot(rate: Rate, slot: int) -> Any:
+    return rate[np.uint64(min(slot, rate.size - 1))]
 
 
 @inline
@@ -50,18 +71,18 @@ def diverged(values: Values, actions: Sequence[int], limit: float) -> Lanes:
 
 @inline
 def choose(
-    mind: Any, start: int, values: Values, actions: Sequence[int], best: Lanes, key: Any
+    core: Any, start: int, values: Values, actions: Sequence[int], best: Lanes, key: Any
 ) -> Lanes:
     """Draw the actions of the slots from `start`, overwriting `values`. Ties break uniformly."""
     for_exploring, for_action = two_units(lane_bits(key, start))
     cumulative = spread(np.float32(0))
-    if mind.softmax:
-        temperature = in_lanes(mind.rates.temperature, start, np.float32)
+    if core.softmax:
+        temperature = in_lanes(core.rates.temperature, start, np.float32)
         for action in range(len(values)):
             cumulative += exp((load(values, (action, 0)) - best) / temperature)
             store(values, (action, 0), cumulative)
     else:
-        exploring = for_exploring < in_lanes(mind.rates.epsilon, start, np.float64)
+        exploring = for_exploring < in_lanes(core.rates.epsilon, start, np.float64)
         for action in actions:
             eligible = exploring | (load(values, (action, 0)) == best)
             cumulative = where(eligible, cumulative + 1.0, cumulative)
@@ -83,10 +104,7 @@ def record_actions(agents: Agents, start: int, active: Lanes, actions: Lanes) ->
 
 
 @inline
-def count_active(agents: Agents, active: NDArray[np.bool_], extent: int) -> int:
-    """For a learner that then goes through them one by one. It clears the actions of the dead."""
-    count = 0
+def clear_actions_of_the_dead(agents: Agents, extent: int) -> None:
+    """For a learner that goes through the living one by one."""
     for start in range(0, extent, WIDTH):
-        record_actions(agents, start, load(active, start), load(agents.action, start))
-        count += count_bits(as_bits(load(active, start)))
-    return count
+        store(agents.action, start, where(load(agents.alive, start), load(agents.action, start), 0))

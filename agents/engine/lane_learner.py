@@ -19,16 +19,34 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from handaxe.agents.engine.compiled import Mind, PortableMind, Slots
-from handaxe.agents.engine.exploration import Values, best_value, choose, diverged, record_actions
+from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
+from handaxe.agents.engine.exploration import (
+    Values,
+    best_value,
+    choose,
+    diverged,
+    in_lanes,
+    record_actions,
+    shared_rates,
+)
 from handaxe.agents.engine.loop import Blocks, Genes, fetch_genome
 from handaxe.agents.engine.mutation import copy_row, cross
-from handaxe.agents.engine.rates import in_lanes, shared_rates
 from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.engine.states import checked_arrays
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.envs.compiler.kernels import inline, kernel
-from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, as_bits, load, padded, store, where
+from handaxe.envs.compiler.lanes import (
+    WIDTH,
+    aligned_zeros,
+    as_bits,
+    in_lane,
+    load,
+    maximum,
+    padded,
+    spread,
+    store,
+    where,
+)
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits
 from handaxe.envs.core.checks import whole
 from handaxe.envs.foraging.state import ACTIONS, Agents
@@ -44,7 +62,7 @@ _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _FORAGING_ACTIONS = tuple(range(len(ACTIONS)))
 
 
-class Kernels(NamedTuple):
+class LaneKernels(NamedTuple):
     """Each is compiled when first called. `act` returns false if a Q value has diverged."""
 
     values: Callable[..., None]
@@ -53,28 +71,33 @@ class Kernels(NamedTuple):
     blocks: Blocks
 
 
-def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) -> Kernels:
+@inline
+def _value_limit(core: LearnerCore) -> Any:
+    return min(core.value_limit * core.largest_reward[0], _LARGEST_FLOAT)
+
+
+def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) -> LaneKernels:
     @kernel
-    def all_values(mind: Mind, observations: Codes, values: Values) -> None:
+    def all_values(core: LearnerCore, observations: Codes, values: Values) -> None:
         for group in range(len(values)):
-            evaluate(mind.brains, group * WIDTH, load(observations, group * WIDTH), values[group])
+            evaluate(core.brains, group * WIDTH, load(observations, group * WIDTH), values[group])
 
     @kernel
-    def act(mind: Mind, observations: Codes, alive: Mask, actions: Codes) -> bool:
-        key, values = next_bits(mind.stream), mind.brains.values
-        choices = range(len(values))
+    def act(core: LearnerCore, observations: Codes, alive: Mask, actions: Codes) -> bool:
+        key, values = next_bits(core.stream), core.brains.values
+        choices, limit = range(len(values)), _value_limit(core)
         for start in range(0, alive.size, WIDTH):
             if as_bits(load(alive, start)):
-                evaluate(mind.brains, start, load(observations, start), values)
-                if as_bits(diverged(values, choices, mind.value_limit) & load(alive, start)):
+                evaluate(core.brains, start, load(observations, start), values)
+                if as_bits(diverged(values, choices, limit) & load(alive, start)):
                     return False
                 best = best_value(values, choices)
-                store(actions, start, choose(mind, start, values, choices, best, key))
+                store(actions, start, choose(core, start, values, choices, best, key))
         return True
 
     @kernel
     def learn(
-        mind: Mind,
+        core: LearnerCore,
         observations: Codes,
         actions: Codes,
         rewards: NDArray[np.float32],
@@ -82,58 +105,63 @@ def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) ->
         valid: Mask,
         terminal: Mask,
     ) -> None:
-        values = mind.brains.values
+        values = core.brains.values
         for start in range(0, valid.size, WIDTH):
             mask = load(valid, start)
             if as_bits(mask):
-                evaluate(mind.brains, start, load(next_observations, start), values)
+                evaluate(core.brains, start, load(next_observations, start), values)
                 future = where(load(terminal, start), 0.0, best_value(values, range(len(values))))
-                future *= in_lanes(mind.rates.discount, start, np.float32)
+                future *= in_lanes(core.rates.discount, start, np.float32)
                 seen, taken = load(observations, start), load(actions, start)
-                rates = in_lanes(mind.rates.learning_rate, start, np.float32)
-                update(mind.brains, start, seen, taken, load(rewards, start) + future, rates, mask)
+                rates = in_lanes(core.rates.learning_rate, start, np.float32)
+                update(core.brains, start, seen, taken, load(rewards, start) + future, rates, mask)
 
     @inline
-    def think(mind: Mind, agents: Agents, active: Mask, extent: int, learning: bool) -> bool:
-        key, values = next_bits(mind.stream), mind.brains.values
+    def think(core: LearnerCore, agents: Agents, active: Mask, extent: int, learning: bool) -> bool:
+        key, values = next_bits(core.stream), core.brains.values
+        limit, largest_rewards = _value_limit(core), spread(np.float32(0))
         for start in range(0, extent, WIDTH):
             mask, actions = load(active, start), load(agents.action, start)
             if as_bits(mask):
-                evaluate(mind.brains, start, load(agents.observation, start), values)
-                if as_bits(diverged(values, _FORAGING_ACTIONS, mind.value_limit) & mask):
+                evaluate(core.brains, start, load(agents.observation, start), values)
+                if as_bits(diverged(values, _FORAGING_ACTIONS, limit) & mask):
                     return False
                 best, taken = best_value(values, _FORAGING_ACTIONS), actions
-                actions = choose(mind, start, values, _FORAGING_ACTIONS, best, key)
-                if learning and mind.learning:
-                    future = in_lanes(mind.rates.discount, start, np.float32) * best
+                actions = choose(core, start, values, _FORAGING_ACTIONS, best, key)
+                if learning and core.learning:
+                    future = in_lanes(core.rates.discount, start, np.float32) * best
+                    rewards = load(agents.reward, start)
+                    largest_rewards = maximum(largest_rewards, maximum(rewards, 0.0 - rewards))
                     update(
-                        mind.brains,
+                        core.brains,
                         start,
                         load(agents.last_observation, start),
                         taken,
-                        load(agents.reward, start) + future,
-                        in_lanes(mind.rates.learning_rate, start, np.float32),
+                        rewards + future,
+                        in_lanes(core.rates.learning_rate, start, np.float32),
                         mask & (load(agents.age, start) > 0),
                     )
             record_actions(agents, start, mask, actions)
+        for lane in range(WIDTH):
+            core.largest_reward[0] = max(core.largest_reward[0], in_lane(largest_rewards, lane))
         return True
 
     @inline
-    def bequeath(mind: Mind, slot: int, genes: Genes) -> None:
-        if mind.lamarckian:
-            learned(mind.brains, slot, genes)
+    def bequeath(core: LearnerCore, slot: int, genes: Genes) -> None:
+        if core.lamarckian:
+            learned(core.brains, slot, genes)
         else:
-            copy_row(mind.brains.genome[slot], genes)
+            copy_row(core.brains.genome[slot], genes)
 
     @inline
-    def bear(mind: Mind, child: int, parent: int, mate: int, genes: Genes) -> None:
-        genome = mind.brains.genome[child]
-        bequeath(mind, parent, genome)
+    def bear(core: LearnerCore, child: int, parent: int, mate: int, genes: Genes) -> None:
+        genome = core.brains.genome[child]
+        bequeath(core, parent, genome)
         if mate != parent:
-            cross(genome, genes, next_bits(mind.stream))
-        develop(mind.brains, child, mind.stream)
+            cross(genome, genes, next_bits(core.stream))
+        develop(core.brains, child, core.stream)
 
-    return Kernels(all_values, act, learn, Blocks(think, bequeath, bear, fetch_genome))
+    return LaneKernels(all_values, act, learn, Blocks(think, bequeath, bear, fetch_genome))
 
 
 def room_for_values(spec: LearnerSpec) -> Values:
@@ -141,7 +169,7 @@ def room_for_values(spec: LearnerSpec) -> Values:
     return aligned_zeros((spec.actions, WIDTH), np.float32)
 
 
-class LaneLearner(PortableMind):
+class LaneLearner(PortableLearner):
     """Private Q functions over observations of 0 and 1.
 
     A subclass gives `kernels`, and `brains` with `genome` and `weights` among its arrays. Each
@@ -149,16 +177,16 @@ class LaneLearner(PortableMind):
     the group of lanes, and the last is the lane.
     """
 
-    kernels: Kernels
+    kernels: LaneKernels
     by_lane: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self, spec: LearnerSpec, settings: QSettings, brains: Any, highest_rate: float = 1.0
     ) -> None:
         self.traits = settings.traits(highest_rate)
-        # A brain is born with values of up to 20, however small the rewards.
-        reward = max(spec.largest_reward, 10) if settings.learning else np.inf
-        mind = Mind(
+        # What a brain is born with counts as a reward, so that it is never taken for divergence.
+        inborn = max(10.0, spec.inputs * getattr(settings, "weight_limit", 0))
+        core = LearnerCore(
             brains,
             np.zeros(brains.genome.shape[1], np.float32),
             new_stream(spec.seed),
@@ -166,9 +194,10 @@ class LaneLearner(PortableMind):
             settings.exploration == "softmax",
             settings.learning,
             spec.lamarckian,
-            min(_DIVERGED * float(settings.largest_return(reward)), _LARGEST_FLOAT),
+            _DIVERGED * float(settings.largest_return(1)) if settings.learning else np.inf,
+            np.array([inborn], np.float64),
         )
-        super().__init__(spec, settings, mind)
+        super().__init__(spec, settings, core)
 
     @property
     def blocks(self) -> Blocks:  # type: ignore[override]
@@ -193,11 +222,13 @@ class LaneLearner(PortableMind):
             return
         valid = self._lanes("valid", experience.valid, bool)
         actions = checked_actions(experience.actions, valid[: self.spec.slots], self.spec.actions)
+        rewards = self._lanes("rewards", experience.rewards, np.float32)
+        self._allow_for(np.abs(rewards).max(initial=0, where=valid))
         self.kernels.learn(
             self.pinned,
             self._codes("observations", experience.observations),
             self._lanes("actions", actions, np.int32),
-            self._lanes("rewards", experience.rewards, np.float32),
+            rewards,
             self._codes("next_observations", experience.next_observations),
             valid,
             self._lanes("terminal", experience.terminal, bool),
@@ -210,20 +241,17 @@ class LaneLearner(PortableMind):
         checked = checked_arrays(LaneLearner.get_state(self), arrays)
         for name, array in self._state().items():
             array[...] = checked[name]
-        # A fork may have learned from larger rewards than it will now get.
-        learned = self.spec.inputs * float(np.abs(checked["weights"]).max())
-        limit = min(max(self.mind.value_limit, learned), _LARGEST_FLOAT)
-        self.mind = self.mind._replace(value_limit=limit)
+        self._allow_for_learned(checked["weights"])
 
     def _inborn(self, brains: Arrays) -> Arrays:
         return brains | {"weights": brains["genome"].reshape(brains["weights"].shape)}
 
     def _arrays(self) -> Arrays:
         """Views of all that a state holds, but for the stream."""
-        return {"genome": self.mind.brains.genome, "weights": self.mind.brains.weights}
+        return {"genome": self.core.brains.genome, "weights": self.core.brains.weights}
 
     def _state(self) -> Arrays:
-        return self._arrays() | {"stream": self.mind.stream}
+        return self._arrays() | {"stream": self.core.stream}
 
     def _read(self, slots: Slots) -> Arrays:
         return {name: array[self._index(name, slots)] for name, array in self._arrays().items()}
@@ -231,6 +259,15 @@ class LaneLearner(PortableMind):
     def _write(self, slots: Slots, brains: Arrays) -> None:
         for name, array in self._arrays().items():
             array[self._index(name, slots)] = brains[name]
+        self._allow_for_learned(brains["weights"])
+
+    def _allow_for(self, reward: float) -> None:
+        self.core.largest_reward[0] = max(self.core.largest_reward[0], reward)
+
+    def _allow_for_learned(self, weights: NDArray[np.float32]) -> None:
+        """Brains from a file or another island may have met larger rewards than any seen here."""
+        largest_value = self.spec.inputs * float(np.abs(weights).max(initial=0))
+        self._allow_for(largest_value / self.core.value_limit)
 
     def _index(self, name: str, slots: Slots) -> Any:
         return (slots // WIDTH, ..., slots % WIDTH) if name in self.by_lane else slots

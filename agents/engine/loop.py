@@ -1,6 +1,6 @@
 """Many steps of a world and its learner in one call of compiled code.
 
-A learner's `mind` is the pinned arrays and numbers on which its `Blocks` work. The world's step and
+A learner's `core` is the pinned arrays and numbers on which its `Blocks` work. The world's step and
 the learner's births are kernels of their own, which the loop calls by address, so that the world is
 compiled once and not again for every learner.
 """
@@ -26,29 +26,29 @@ _BIRTHS_AHEAD = 4  # whose genomes are on their way from memory
 
 
 @inline
-def fetch_genome(mind: Any, slot: int) -> None:
+def fetch_genome(core: Any, slot: int) -> None:
     """Ask for the start of a genome early. The processor foresees the rest by itself."""
-    genomes = mind.brains.genome
+    genomes = core.brains.genome
     for line in range(3):
         prefetch(genomes, slot * genomes.shape[1] + line * WIDTH)
 
 
 @inline
-def _fetch_nothing(mind: Any, slot: int) -> None:
+def _fetch_nothing(core: Any, slot: int) -> None:
     pass
 
 
 class Blocks(NamedTuple):
     """What a learner does in the loop.
 
-    `think(mind, agents, active, extent, learning)`
+    `think(core, agents, active, extent, learning)`
         has the `active` slots choose their actions, and learn from their last ones. It returns
         false if a Q value has diverged.
-    `bequeath(mind, slot, genes)`
+    `bequeath(core, slot, genes)`
         writes what a slot passes on into `genes`.
-    `bear(mind, child, parent, mate, genes)`
+    `bear(core, child, parent, mate, genes)`
         gives a child its brain. `genes` are the mate's, unless the mate is the parent.
-    `fetch(mind, slot)`
+    `fetch(core, slot)`
         is told of a slot that will soon take part in a birth.
     """
 
@@ -64,15 +64,15 @@ def breeding(blocks: Blocks) -> Any:
     _, bequeath, bear, fetch = blocks
 
     @kernel
-    def breed(mind: Any, children: Slots, parents: Slots, mates: Slots) -> None:
+    def breed(core: Any, children: Slots, parents: Slots, mates: Slots) -> None:
         for birth in range(children.size):
             ahead = min(birth + _BIRTHS_AHEAD, children.size - 1)
-            fetch(mind, np.int64(parents[ahead]))
-            fetch(mind, np.int64(children[ahead]))
+            fetch(core, np.int64(parents[ahead]))
+            fetch(core, np.int64(children[ahead]))
             parent, mate = np.int64(parents[birth]), np.int64(mates[birth])
             if mate != parent:
-                bequeath(mind, mate, mind.genes)
-            bear(mind, np.int64(children[birth]), parent, mate, mind.genes)
+                bequeath(core, mate, core.genes)
+            bear(core, np.int64(children[birth]), parent, mate, core.genes)
 
     return breed
 
@@ -82,7 +82,7 @@ def _living(think: Callable[..., bool]) -> Any:
     @kernel
     def live(
         addresses: tuple[int, int],
-        mind: Any,
+        core: Any,
         world: World,
         censuses: Censuses,
         steps: int,
@@ -99,30 +99,30 @@ def _living(think: Callable[..., bool]) -> Any:
             room = len(world.obituaries) - tally[OBITUARIES]
             if tally[POPULATION] == 0 or (world.obituaries.size and room < tally[POPULATION]):
                 break
-            if not think(mind, agents, agents.alive, tally[EXTENT], learning):
+            if not think(core, agents, agents.alive, tally[EXTENT], learning):
                 return False
             if overruled >= 0:
                 agents.action[0] = overruled
             call_at(addresses[0], (world, censuses, step if len(censuses.counts) else -1))
             born = tally[NEWBORN]
             children, parents = scratch.children[:born], scratch.parents[:born]
-            call_at(addresses[1], (mind, children, parents, scratch.mates[:born]))
+            call_at(addresses[1], (core, children, parents, scratch.mates[:born]))
         return True
 
     return live
 
 
-def linked(blocks: Blocks, mind: Any, world: World) -> Callable[..., bool]:
+def linked(blocks: Blocks, core: Any, world: World) -> Callable[..., bool]:
     """The loop for arguments of just these types, which it does not look at again."""
-    return _linked(blocks, numba.typeof(mind), numba.typeof(world))
+    return _linked(blocks, numba.typeof(core), numba.typeof(world))
 
 
 @cache
-def _linked(blocks: Blocks, mind: Any, world: Any) -> Callable[..., bool]:
+def _linked(blocks: Blocks, core: Any, world: Any) -> Callable[..., bool]:
     whole, slots, censuses = numba.int64, numba.uint32[::1], numba.typeof(NO_CENSUS)
     addresses = (
         address_of(step_once, world, censuses, whole),
-        address_of(breeding(blocks), mind, slots, slots, slots),
+        address_of(breeding(blocks), core, slots, slots, slots),
     )
-    kinds = numba.typeof(addresses), mind, world, censuses, whole, numba.boolean, whole
+    kinds = numba.typeof(addresses), core, world, censuses, whole, numba.boolean, whole
     return partial(_living(blocks.think).compile(kinds), addresses)

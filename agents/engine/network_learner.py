@@ -1,8 +1,8 @@
 """The learner protocol and the compiled loop for networks, given how one trains and mutates.
 
-`train(mind, slot)`
+`train(core, slot)`
     takes a gradient step on the slot's memory, and returns false if that overflows;
-`mutate(mind, genome)`
+`mutate(core, genome)`
     changes a newborn's genome.
 """
 
@@ -13,21 +13,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from handaxe.agents.engine import backprop
-from handaxe.agents.engine.backprop import Batch, Row, best_output, clear, output, show
-from handaxe.agents.engine.compiled import Mind, PortableMind, Slots
-from handaxe.agents.engine.exploration import count_active
+from handaxe.agents.engine.backprop import Minibatch, Row, best_output, clear, output, show
+from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
+from handaxe.agents.engine.exploration import clear_actions_of_the_dead, in_slot, shared_rates
 from handaxe.agents.engine.loop import Blocks, Genes, fetch_genome
 from handaxe.agents.engine.mutation import copy_row, cross
 from handaxe.agents.engine.networks import DIVERGED, Architecture, DeepSettings
-from handaxe.agents.engine.pcg import draw_bits, draw_unit, set_aside
-from handaxe.agents.engine.rates import in_slot, shared_rates
 from handaxe.agents.engine.replay import Memories, Sample, erase, remember
 from handaxe.agents.protocol import Experience, LearnerSpec
-from handaxe.agents.sampling import generator_state
+from handaxe.agents.sampling import luck_of
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, prefetch, store
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging.state import Agents
+from handaxe.envs.streams import new_stream, next_bits
 
 Rows = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -52,47 +51,41 @@ class Brains(NamedTuple):
     target_interval: int
     mutation_size: float
     # Room to work in.
-    batch: Batch
+    batch: Minibatch
     sample: Sample
     seen: Rows  # the last observation and the present one
     chances: NDArray[np.float64]  # [action], cumulative
-    draws: NDArray[np.uint64]  # the generators that say who explores, and what each chooses
 
 
-class Kernels(NamedTuple):
+class NetworkKernels(NamedTuple):
     act: Callable[..., bool]
     learn: Callable[..., bool]
     blocks: Blocks
 
 
 @inline
-def _begin_choosing(mind: Mind, choosers: int) -> None:
-    set_aside(mind.stream, 0 if mind.softmax else choosers, mind.brains.draws[0])
-    set_aside(mind.stream, choosers, mind.brains.draws[1])
-
-
-@inline
-def _choose(mind: Mind, slot: int, observation: Row) -> int:
+def _choose(core: LearnerCore, slot: int, observation: Row, key: Any) -> int:
     """As `sampling.choose_actions`, or -1 if the values are absurd: blown up, yet finite."""
-    brains, scale = mind.brains, max(mind.brains.memories.largest_reward[slot], np.float32(1))
+    brains, scale = core.brains, max(core.brains.memories.largest_reward[slot], np.float32(1))
     for entry in observation:
         scale = max(scale, abs(entry))
     clear(brains.batch)
     example = show(brains.batch, brains.weights[slot], observation, False)
     best, limit = best_output(brains.batch, example, brains.max_value), np.float32(brains.max_value)
-    exploring = not mind.softmax and draw_unit(brains.draws[0]) < in_slot(mind.rates.epsilon, slot)
+    for_exploring, for_action = luck_of(key, slot)
+    exploring = for_exploring < in_slot(core.rates.epsilon, slot)
     total, chosen = 0.0, 0
     for action in range(brains.chances.size):
         value = output(brains.batch, example, action)
-        if not abs(value) <= mind.value_limit * scale:
+        if not abs(value) <= core.value_limit * scale:
             return -1
         gap = np.float64(min(max(value, -limit), limit)) - best
-        if mind.softmax:
-            total += np.exp(gap / in_slot(mind.rates.temperature, slot))
+        if core.softmax:
+            total += np.exp(gap / in_slot(core.rates.temperature, slot))
         else:
             total += exploring | (gap == 0)
         brains.chances[action] = total
-    point = draw_unit(brains.draws[1]) * total
+    point = for_action * total
     for action in range(brains.chances.size - 1):
         chosen += brains.chances[action] <= point
     return chosen
@@ -111,8 +104,8 @@ def _restart(brains: Brains, slot: int) -> None:
 
 
 @kernel
-def _all_values(mind: Mind, observations: Rows, values: Rows) -> None:
-    brains = mind.brains
+def _all_values(core: LearnerCore, observations: Rows, values: Rows) -> None:
+    brains = core.brains
     for slot in range(len(values)):
         clear(brains.batch)
         example = show(brains.batch, brains.weights[slot], observations[slot], False)
@@ -120,19 +113,19 @@ def _all_values(mind: Mind, observations: Rows, values: Rows) -> None:
             values[slot, action] = output(brains.batch, example, action)
 
 
-def network_kernels(train: Callable[..., bool], mutate: Callable[..., None]) -> Kernels:
+def network_kernels(train: Callable[..., bool], mutate: Callable[..., None]) -> NetworkKernels:
     @kernel
-    def act(mind: Mind, slots: Slots, observations: Rows, actions: Slots) -> bool:
-        _begin_choosing(mind, slots.size)
+    def act(core: LearnerCore, slots: Slots, observations: Rows, actions: Slots) -> bool:
+        key = next_bits(core.stream)
         for slot in slots:
-            actions[slot] = _choose(mind, slot, observations[slot])
+            actions[slot] = _choose(core, slot, observations[slot], key)
             if actions[slot] < 0:
                 return False
         return True
 
     @kernel
     def learn(
-        mind: Mind,
+        core: LearnerCore,
         slots: Slots,
         before: Rows,
         actions: Slots,
@@ -141,19 +134,20 @@ def network_kernels(train: Callable[..., bool], mutate: Callable[..., None]) -> 
         dones: Mask,
     ) -> bool:
         for row, slot in enumerate(slots):
-            memories = mind.brains.memories
+            memories = core.brains.memories
             remember(
                 memories, slot, before[row], actions[row], rewards[row], after[row], dones[row]
             )
-            clear(mind.brains.batch)
-            if not train(mind, slot):
+            clear(core.brains.batch)
+            if not train(core, slot):
                 return False
         return True
 
     @inline
-    def think(mind: Mind, agents: Agents, active: Mask, extent: int, learning: bool) -> bool:
-        brains, before, now = mind.brains, mind.brains.seen[0], mind.brains.seen[1]
-        _begin_choosing(mind, count_active(agents, active, extent))
+    def think(core: LearnerCore, agents: Agents, active: Mask, extent: int, learning: bool) -> bool:
+        brains, before, now = core.brains, core.brains.seen[0], core.brains.seen[1]
+        key = next_bits(core.stream)
+        clear_actions_of_the_dead(agents, extent)
         for slot in range(extent):
             if active[slot]:
                 for place in range(0, brains.weights.shape[1], WIDTH):
@@ -161,82 +155,83 @@ def network_kernels(train: Callable[..., bool], mutate: Callable[..., None]) -> 
                 for bit in range(now.size):
                     before[bit] = agents.last_observation[slot] >> bit & 1
                     now[bit] = agents.observation[slot] >> bit & 1
-                taken, action = agents.action[slot], _choose(mind, slot, now)
+                taken, action = agents.action[slot], _choose(core, slot, now, key)
                 if action < 0:
                     return False
                 agents.action[slot] = action
-                if learning and mind.learning and agents.age[slot] > 0:
+                if learning and core.learning and agents.age[slot] > 0:
                     remember(brains.memories, slot, before, taken, agents.reward[slot], now, False)
-                    if not train(mind, slot):
+                    if not train(core, slot):
                         return False
         return True
 
     @inline
-    def bequeath(mind: Mind, slot: int, genes: Genes) -> None:
-        source = mind.brains.weights if mind.lamarckian else mind.brains.genome
+    def bequeath(core: LearnerCore, slot: int, genes: Genes) -> None:
+        source = core.brains.weights if core.lamarckian else core.brains.genome
         copy_row(source[slot], genes[: source.shape[1]])
 
     @inline
-    def bear(mind: Mind, child: int, parent: int, mate: int, genes: Genes) -> None:
-        genome, largest_reward = mind.brains.genome[child], mind.brains.memories.largest_reward
-        bequeath(mind, parent, genome)
+    def bear(core: LearnerCore, child: int, parent: int, mate: int, genes: Genes) -> None:
+        genome, largest_reward = core.brains.genome[child], core.brains.memories.largest_reward
+        bequeath(core, parent, genome)
         if mate != parent:
-            cross(genome, genes, draw_bits(mind.stream))
-        mutate(mind, genome)
+            cross(genome, genes, next_bits(core.stream))
+        mutate(core, genome)
         largest_reward[child] = largest_reward[parent]
-        _restart(mind.brains, child)
+        _restart(core.brains, child)
 
-    return Kernels(act, learn, Blocks(think, bequeath, bear, fetch_genome))
+    return NetworkKernels(act, learn, Blocks(think, bequeath, bear, fetch_genome))
 
 
-class NetworkLearner(PortableMind):
+class NetworkLearner(PortableLearner):
     """Private networks over observations of any numbers. A subclass gives `kernels`."""
 
-    kernels: Kernels
+    kernels: NetworkKernels
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
-        own = DeepSettings(**settings)
-        self.traits = own.traits(highest_rate=0.01 if own.optimizer == "adam" else 0.004)
-        self.network = network = Architecture(spec, own, spec.slots)
+        checked = DeepSettings(**settings)
+        if checked.device != "cpu":
+            raise ValueError(f"device={checked.device!r} needs the learner 'deep-torch'")
+        self.traits = checked.traits(highest_rate=0.01 if checked.optimizer == "adam" else 0.004)
+        self.network = network = Architecture(spec, checked, spec.slots)
         self.ranges, length = network.ranges, backprop.row_length(network)
         rows: dict[str, Any] = {
-            name: aligned_zeros((spec.slots * (name in own.rows), length), np.float32)
+            name: aligned_zeros((spec.slots * (name in checked.rows), length), np.float32)
             for name in _ROWS
         }
-        generator, places = np.random.default_rng(spec.seed), backprop.places(network)
-        rows["genome"][:, places] = network.founders(generator, spec.slots)
+        places = backprop.places(network)
+        rows["genome"][:, places] = network.founders(spec.slots)
         for copy in (rows["weights"], rows["target"]):
             copy[:] = rows["genome"][: len(copy)]
-        arrays = network.memories(spec.slots, own.memory)
+        arrays = network.memories(spec.slots, checked.memory)
         arrays |= {name: arrays[name].astype(kind) for name, kind in _NARROWED.items()}
-        distinct = min(own.memory, own.batch_size)
+        distinct = min(checked.memory, checked.batch_size)
         brains = Brains(
             **rows,
             memories=Memories(**arrays),
             places=places,
-            batch_size=own.batch_size,
-            huber=own.loss == "huber",
-            max_gradient_norm=own.max_gradient_norm or np.inf,
-            max_value=own.max_value or np.inf,
-            target_interval=own.target_interval,
-            mutation_size=own.mutation_size,
-            batch=backprop.empty_batch(network, 2 * distinct + 1, own.activation == "relu"),
-            sample=Sample(np.zeros(distinct + 1, np.int64), np.zeros(own.memory, np.int64)),
+            batch_size=checked.batch_size,
+            huber=checked.loss == "huber",
+            max_gradient_norm=checked.max_gradient_norm or np.inf,
+            max_value=checked.max_value or np.inf,
+            target_interval=checked.target_interval,
+            mutation_size=checked.mutation_size,
+            batch=backprop.empty_batch(network, 2 * distinct + 1, checked.activation == "relu"),
+            sample=Sample(np.zeros(distinct + 1, np.int64), np.zeros(checked.memory, np.int64)),
             seen=np.zeros((2, spec.inputs), np.float32),
             chances=np.zeros(spec.actions),
-            draws=np.zeros((2, 6), np.uint64),
         )
-        mind = Mind(
+        core = LearnerCore(
             brains,
             np.zeros(length, np.float32),
-            generator_state(generator),
-            shared_rates(own),
-            own.exploration == "softmax",
-            own.learning,
+            new_stream(spec.seed),
+            shared_rates(checked),
+            checked.exploration == "softmax",
+            checked.learning,
             spec.lamarckian,
-            DIVERGED * float(own.largest_return(1)),  # for each unit of reward
+            DIVERGED * float(checked.largest_return(1)),
         )
-        super().__init__(spec, own, mind)
+        super().__init__(spec, checked, core)
 
     @property
     def blocks(self) -> Blocks:  # type: ignore[override]
@@ -244,7 +239,7 @@ class NetworkLearner(PortableMind):
 
     def values(self, observations: ArrayLike) -> NDArray[np.float32]:
         """Q as [slot, action], given one observation for each slot."""
-        brains, values = self.mind.brains, np.zeros((self.spec.slots, self.spec.actions), "f4")
+        brains, values = self.core.brains, np.zeros((self.spec.slots, self.spec.actions), "f4")
         _all_values(self.pinned, self.network.observations(observations), values)
         return values.clip(-brains.max_value, brains.max_value)
 
@@ -268,7 +263,7 @@ class NetworkLearner(PortableMind):
         return super()._inborn(brains) | networks | {"largest_reward": brains["largest_reward"]}
 
     def _read(self, slots: Slots) -> Arrays:
-        brains, kinds = self.mind.brains, self.network.memories(0, 0)
+        brains, kinds = self.core.brains, self.network.memories(0, 0)
         rows = {name: getattr(brains, name)[slots] for name in self.settings.rows}
         return {name: row.take(brains.places, axis=1) for name, row in rows.items()} | {
             name: getattr(brains.memories, name)[slots].astype(like.dtype, copy=False)
@@ -276,8 +271,7 @@ class NetworkLearner(PortableMind):
         }
 
     def _write(self, slots: Slots, brains: Arrays) -> None:
-        own = self.mind.brains
         for name in self.settings.rows:
-            getattr(own, name)[slots[:, None], own.places] = brains[name]
-        for name, array in own.memories._asdict().items():
+            getattr(self.core.brains, name)[slots[:, None], self.core.brains.places] = brains[name]
+        for name, array in self.core.brains.memories._asdict().items():
             array[slots] = brains[name]

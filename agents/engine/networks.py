@@ -98,14 +98,12 @@ class Architecture:
             batch_size=settings.batch_size,
         )
 
-    def noise(self, generator: np.random.Generator, brains: int) -> NDArray[np.float32]:
-        """Uniform(±1) for each parameter."""
-        return generator.random((brains, self.parameters), np.float32) * 2 - 1
-
-    def founders(self, generator: np.random.Generator, brains: int) -> NDArray[np.float32]:
+    def founders(self, brains: int) -> NDArray[np.float32]:
         """As torch.nn.Linear starts: uniform(±1/√inputs)."""
         bounds = np.repeat(np.repeat(self.sizes[:-1], 2) ** -0.5, self.counts)
-        return self.noise(generator, brains) * bounds.astype(np.float32)
+        generator = np.random.default_rng(self.spec.seed)
+        noise = generator.random((brains, self.parameters), np.float32) * 2 - 1
+        return noise * bounds.astype(np.float32)
 
     def memories(self, brains: int, memory: int) -> Arrays:
         """Empty replay memories and counters."""

@@ -13,7 +13,7 @@ from handaxe.envs.foraging.state import Agents
 
 
 class Pair(NamedTuple):
-    first: Any  # the mind of the kinds below `split`
+    first: Any  # the core of the kinds below `split`
     second: Any
     split: int
     kinds: NDArray[np.float64]  # [slot]

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.backprop import Row
-from handaxe.agents.engine.pcg import draw_below
 from handaxe.envs.compiler.kernels import inline
-from handaxe.envs.streams import Stream
+from handaxe.envs.streams import Stream, below, next_bits
 
 
 class Memories(NamedTuple):
@@ -50,7 +49,7 @@ def draw_sample(memories: Memories, slot: int, size: int, sample: Sample, stream
     for place in range(held):
         sample.times[place] = 0
     for _ in range(size):
-        place = np.uint64(draw_below(stream, held))  # type: ignore[assignment]
+        place = np.uint64(below(next_bits(stream), held))  # type: ignore[assignment]
         sample.places[distinct] = place
         distinct += sample.times[place] == 0
         sample.times[place] += 1

@@ -35,7 +35,7 @@ class LearnerSettings:
 
     def changed(self, reason: str, names: Iterable[str]) -> dict[str, str]:
         """Those of `names` that are not at their default, as `unused` returns them."""
-        defaults = {own.name: own.default for own in fields(self) if own.default is not MISSING}
+        defaults = {setting.name: setting.default for setting in fields(self)}
         found = [name for name in names if getattr(self, name) != defaults[name]]
         found += [f"heritable.{name}" for name in names if name in getattr(self, "heritable", ())]
         return dict.fromkeys(found, reason)
@@ -57,16 +57,16 @@ class HeritableSettings(LearnerSettings):
         for name, given in self.heritable.items():
             initial, key = getattr(self, name), f"heritable.{name}"
             low, high = (0.0, highest_rate) if name == "learning_rate" else _HERITABLE[name]
-            own = {"low": min(low, initial), "high": max(high, initial), "mutation": None}
+            limits = {"low": min(low, initial), "high": max(high, initial), "mutation": None}
             table = given if isinstance(given, Mapping) else {"mutation": given}
-            own |= {choice(f"a key of {key}", k, own): value for k, value in table.items()}
+            limits |= {choice(f"a key of {key}", k, limits): value for k, value in table.items()}
             try:
-                low, high = (checked(type(self), name, own[end]) for end in ("low", "high"))
+                low, high = (checked(type(self), name, limits[end]) for end in ("low", "high"))
             except ValueError as error:
                 raise ValueError(f"the low and high of heritable.{error}") from None
             if not low <= initial <= high:
                 raise ValueError(f"{name} must be {span(low, high)}, as {key} says, got {initial}")
-            mutation = real(f"the mutation of {key}", own["mutation"], 0, 10**9)
+            mutation = real(f"the mutation of {key}", limits["mutation"], 0, 10**9)
             found[name] = Trait(low, high, initial, mutation)
         return found
 
@@ -127,16 +127,16 @@ class RecordedSettings(dict[str, Any]):
 
 def unused_settings(learner: object) -> dict[str, str]:
     """The settings of a built-in learner that were given a value and have no effect, with why."""
-    own = getattr(learner, "settings", None)
-    return own.unused() if isinstance(own, LearnerSettings) else {}
+    made = getattr(learner, "settings", None)
+    return made.unused() if isinstance(made, LearnerSettings) else {}
 
 
 def refuse_unused(learner: object, given: Mapping[str, Any]) -> None:
-    unused, own = unused_settings(learner), getattr(learner, "settings", None)
+    unused, made = unused_settings(learner), getattr(learner, "settings", None)
     names: Iterable[str] = given
-    if isinstance(given, RecordedSettings) and isinstance(own, LearnerSettings):
+    if isinstance(given, RecordedSettings) and isinstance(made, LearnerSettings):
         names = given.changes
-        founding = [*own.of_founders, *getattr(own, "heritable", ())]
+        founding = [*made.of_founders, *getattr(made, "heritable", ())]
         unused |= dict.fromkeys(founding, "it is that of the founders, who have already been made")
         for label, member in getattr(learner, "members", {}).items():
             pair = (each.get("members", {}).get(label, {}) for each in (given.recorded, given))

@@ -28,11 +28,15 @@ def checked_arrays(
     # With Adam's usual rates of decay, no gradients can take the first moment this far.
     if "exp_avg" in like and (abs(like["exp_avg"]) > 8 * like["exp_avg_sq"] ** 0.5 + 1e-15).any():
         raise ValueError("the saved exp_avg is too large for the saved exp_avg_sq")
-    if "generator" in like:
-        *_, increment, has_spare, spare = like["generator"].tolist()
-        if increment % 2 == 0 or has_spare > 1 or spare >= 2**32:
-            raise ValueError("the saved generator is no state of NumPy's PCG64")
     return like
+
+
+def upgraded_state(arrays: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+    """Formats 1 and 2 hold six words of a NumPy generator, one of which now seeds the stream."""
+    if np.shape(arrays.get("generator", ())) != (6,):
+        return arrays
+    rest = {name: array for name, array in arrays.items() if name != "generator"}
+    return rest | {"stream": arrays["generator"][1:2]}
 
 
 def writable(value: Any) -> Any:

@@ -8,10 +8,11 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from handaxe.agents.engine.networks import DIVERGED, Architecture, NetworkSettings
-from handaxe.agents.engine.states import checked_arrays, writable
+from handaxe.agents.engine.states import checked_arrays, upgraded_state, writable
 from handaxe.agents.protocol import Experience, LearnerSpec
-from handaxe.agents.sampling import generator_state, set_generator_state
+from handaxe.agents.sampling import draw_noise
 from handaxe.envs.core.arrays import Arrays, checked_births, checked_slots
+from handaxe.envs.streams import new_stream
 
 Slots = NDArray[np.int64]
 Layer = tuple[torch.Tensor, torch.Tensor]  # weights [brain, out, in] and biases [brain, out, 1]
@@ -33,12 +34,12 @@ class TorchLearner:
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
         checked, count = self.settings_type(**settings), self.brains or spec.slots
         if checked.heritable:
-            raise ValueError("heritable settings need a compiled learner, such as 'deep' on a CPU")
+            raise ValueError("heritable settings need a compiled learner, such as 'deep'")
         self.spec, self.settings = spec, checked
         self.network = network = Architecture(spec, checked, count, self.other_bytes_per_brain)
         self._chunk = max(_CHUNK_BYTES // network.working, 1) if checked.device == "cpu" else 4096
-        self.generator = np.random.default_rng(spec.seed)
-        genome = self.tensor(network.founders(self.generator, count))
+        self.stream = new_stream(spec.seed)
+        genome = self.tensor(network.founders(count))
         self.tensors = {
             name: torch.zeros_like(genome) if name.startswith("exp_avg") else genome.clone()
             for name in checked.rows
@@ -60,11 +61,12 @@ class TorchLearner:
         mates = checked_births(children, mates, self.spec.slots)[1]
         source = self.tensors["weights" if self.spec.lamarckian else "genome"]
         genomes = source.index_select(0, self.tensor(parents))
+        shape = children.size, self.network.parameters
         if (mates != parents).any():
-            coins = self.tensor(self.network.noise(self.generator, children.size) < 0)
+            coins = self.tensor(draw_noise(self.stream, shape) < 0)
             genomes = torch.where(coins, source.index_select(0, self.tensor(mates)), genomes)
-        noise = self.network.noise(self.generator, children.size)
-        genomes += self.tensor(noise * self.settings.mutation_size)
+        if self.settings.mutation_size:
+            genomes += self.tensor(draw_noise(self.stream, shape) * self.settings.mutation_size)
         self.tensors["genome"].index_copy_(0, self.tensor(children), genomes)
         self.arrays["largest_reward"][children] = self.arrays["largest_reward"][parents]
         self.forget(children)
@@ -84,11 +86,12 @@ class TorchLearner:
 
     def get_state(self) -> Arrays:
         everyone = np.arange(self.brains or self.spec.slots)
-        return self._read(everyone) | {"generator": generator_state(self.generator)}
+        return self._read(everyone) | {"stream": self.stream.copy()}
 
     def set_state(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        checked = checked_arrays(TorchLearner.get_state(self), arrays, self.network.ranges)
-        set_generator_state(self.generator, checked["generator"])
+        present = TorchLearner.get_state(self)
+        checked = checked_arrays(present, upgraded_state(arrays), self.network.ranges)
+        self.stream[:] = checked["stream"]
         self._write(np.arange(self.brains or self.spec.slots), checked)
 
     def get_brains(self, slots: Slots) -> Arrays:

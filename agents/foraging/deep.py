@@ -3,32 +3,24 @@
 It draws the same random numbers as its twin in torch, `deep-torch`, and has the same state.
 """
 
-from typing import Any
-
 import numpy as np
 
 from handaxe.agents.engine import backprop
 from handaxe.agents.engine.backprop import best_output, output, show
-from handaxe.agents.engine.compiled import Mind
+from handaxe.agents.engine.compiled import LearnerCore
+from handaxe.agents.engine.exploration import in_slot
 from handaxe.agents.engine.loop import Genes
 from handaxe.agents.engine.mutation import copy_row
-from handaxe.agents.engine.network_learner import (
-    Brains,
-    NetworkLearner,
-    network_kernels,
-)
-from handaxe.agents.engine.pcg import draw_single, skip_singles
-from handaxe.agents.engine.rates import in_slot
+from handaxe.agents.engine.network_learner import Brains, NetworkLearner, network_kernels
 from handaxe.agents.engine.replay import draw_sample
-from handaxe.agents.extras import needing_deep_extra
-from handaxe.agents.protocol import LearnerSpec
+from handaxe.agents.sampling import next_noise
 from handaxe.envs.compiler.kernels import inline
 
 
 @inline
-def _train(mind: Mind, slot: int) -> bool:
+def _train(core: LearnerCore, slot: int) -> bool:
     """One step down the mean loss of a sample from the memory. False if the gradient overflows."""
-    brains: Brains = mind.brains
+    brains: Brains = core.brains
     memories, batch, weights = brains.memories, brains.batch, brains.weights[slot]
     memories.updates[slot] += 1
     has_target = brains.target_interval > 1
@@ -36,8 +28,8 @@ def _train(mind: Mind, slot: int) -> bool:
     if has_target and memories.updates[slot] % brains.target_interval == 0:
         copy_row(weights, judge)
 
-    discount = np.float32(in_slot(mind.rates.discount, slot))
-    for drawn in range(draw_sample(memories, slot, brains.batch_size, brains.sample, mind.stream)):
+    discount = np.float32(in_slot(core.rates.discount, slot))
+    for drawn in range(draw_sample(memories, slot, brains.batch_size, brains.sample, core.stream)):
         place = np.uint64(brains.sample.places[drawn])
         target = memories.rewards[slot, place]
         if not memories.dones[slot, place]:
@@ -51,7 +43,7 @@ def _train(mind: Mind, slot: int) -> bool:
         backprop.add_slope(batch, example, action, share * slope)
 
     backprop.find_gradient(batch, weights)
-    norm, rate = backprop.norm(batch.gradient), in_slot(mind.rates.learning_rate, slot)
+    norm, rate = backprop.norm(batch.gradient), in_slot(core.rates.learning_rate, slot)
     if not np.isfinite(norm):  # Adam would answer an overflow by quietly standing still
         return False
     scale = min(brains.max_gradient_norm / (norm + 1e-6), 1.0)
@@ -64,25 +56,14 @@ def _train(mind: Mind, slot: int) -> bool:
 
 
 @inline
-def _mutate(mind: Mind, genome: Genes) -> None:
-    size = np.float32(mind.brains.mutation_size)
-    if size == 0:
-        skip_singles(mind.stream, mind.brains.places.size)
-        return
-    for place in mind.brains.places:
-        genome[np.uint64(place)] += (
-            np.float32(2) * draw_single(mind.stream) - np.float32(1)
-        ) * size
+def _mutate(core: LearnerCore, genome: Genes) -> None:
+    size = np.float32(core.brains.mutation_size)
+    if size:
+        for place in core.brains.places:
+            genome[np.uint64(place)] += next_noise(core.stream) * size
 
 
 class Deep(NetworkLearner):
-    """Takes the fields of `DeepSettings` as keywords. A `device` but the CPU gives the twin."""
+    """Takes the fields of `DeepSettings` as keywords."""
 
     kernels = network_kernels(_train, _mutate)
-
-    def __new__(cls, spec: LearnerSpec | None = None, **settings: Any) -> Any:
-        if spec is None or str(settings.get("device", "cpu")).lower() == "cpu":
-            return super().__new__(cls)
-        with needing_deep_extra(f"device {settings['device']!r}"):
-            from handaxe.agents.foraging.deep_torch import TorchDeep
-        return TorchDeep(spec, **settings)

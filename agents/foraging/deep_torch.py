@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from handaxe.agents.engine.networks import ADAM_EPSILON, BETA_1, BETA_2, DeepSettings
 from handaxe.agents.engine.tensors import Layer, Slots, TorchLearner
 from handaxe.agents.protocol import Experience
-from handaxe.agents.sampling import choose_actions
+from handaxe.agents.sampling import choose_actions, draw_below, draw_luck
 
 
 class TorchDeep(TorchLearner):
@@ -29,7 +29,8 @@ class TorchDeep(TorchLearner):
         self._check(values, observations[slots], slots)
         actions = np.zeros(self.spec.slots, np.int64)
         rule = self.settings.epsilon, self.settings.softmax_temperature
-        actions[slots] = choose_actions(self._clipped(values), self.generator, *rule)
+        luck = draw_luck(self.stream, slots)
+        actions[slots] = choose_actions(self._clipped(values), luck, *rule)
         return actions
 
     def learn(self, experience: Experience) -> None:
@@ -46,7 +47,7 @@ class TorchDeep(TorchLearner):
         }
         for chunk in self._chunks(slots):
             held = np.minimum(remembered[chunk, None], memory)
-            places = self.generator.integers(held, size=(chunk.size, self.settings.batch_size))
+            places = draw_below(self.stream, held.repeat(self.settings.batch_size, axis=1))
             places += chunk[:, None] * memory
             self._train(chunk, {name: rows.take(places, axis=0) for name, rows in pooled.items()})
 

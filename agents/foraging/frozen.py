@@ -5,25 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.agents.engine.compiled import Mind, PortableMind, Slots
-from handaxe.agents.engine.exploration import count_active
+from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
+from handaxe.agents.engine.exploration import clear_actions_of_the_dead, in_slot, shared_rates
 from handaxe.agents.engine.loop import Blocks, Genes
-from handaxe.agents.engine.pcg import draw_below, draw_unit, set_aside
-from handaxe.agents.engine.rates import in_slot, shared_rates
 from handaxe.agents.engine.settings import Chance, HeritableSettings
 from handaxe.agents.foraging.policies import as_function
 from handaxe.agents.protocol import Experience, LearnerSpec
-from handaxe.agents.sampling import draw_actions, generator_state, greedy, set_generator_state
+from handaxe.agents.sampling import draw_luck, greedy, luck_of, weighted_actions
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import WIDTH, as_bits, load, lowest_bit
-from handaxe.envs.core.arrays import (
-    Arrays,
-    checked_actions,
-    pack_bits,
-    unpack_bits,
-)
+from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits, unpack_bits
 from handaxe.envs.core.settings import settings
 from handaxe.envs.foraging.state import EAT, Agents
+from handaxe.envs.streams import new_stream, next_bits
 
 _MOST_TABULATED_INPUTS = 16
 
@@ -37,48 +31,42 @@ class FrozenSettings(HeritableSettings):
     gains_skill: bool = True
 
 
-class Table(NamedTuple):
+class PolicyTable(NamedTuple):
     cumulative: NDArray[np.float64]  # [observation, action] probabilities
-    drawn: bool  # the policy gave probabilities, and not actions
-    explores: bool
-    draws: NDArray[np.uint64]  # the generators that say what each chooses, and who explores
 
 
 @inline
-def _think(mind: Mind, agents: Agents, active: Any, extent: int, learning: bool) -> bool:
+def _think(core: LearnerCore, agents: Agents, active: Any, extent: int, learning: bool) -> bool:
     """What `Frozen.act` does, with the same random numbers."""
-    table, count = mind.brains, count_active(agents, active, extent)
-    for_action, for_exploring = table.draws[0], table.draws[1]
-    set_aside(mind.stream, count * table.drawn, for_action)
-    set_aside(mind.stream, count, for_exploring)
+    key = next_bits(core.stream)
+    clear_actions_of_the_dead(agents, extent)
     for start in range(0, extent, WIDTH):
         waiting = as_bits(load(active, start))
         while waiting:
-            lane = lowest_bit(waiting)
-            slot = np.uint64(start + lane)
+            slot = start + lowest_bit(waiting)
             waiting &= waiting - 1
-            row = table.cumulative[np.uint32(agents.observation[slot])]
-            point, action = draw_unit(for_action) * row[EAT] if table.drawn else 0.5, 0
+            for_exploring, for_action = luck_of(key, slot)
+            row = core.brains.cumulative[np.uint32(agents.observation[np.uint64(slot)])]
+            point, action = for_action * row[EAT], 0
             for move in range(EAT):
                 action += row[move] <= point
-            epsilon = in_slot(mind.rates.epsilon, start + lane)
-            if table.explores and draw_unit(for_exploring) < epsilon:
-                action = draw_below(mind.stream, EAT + 1)
-            agents.action[slot] = action
+            if for_exploring < in_slot(core.rates.epsilon, slot):
+                action = int(for_action * (EAT + 1))
+            agents.action[np.uint64(slot)] = action
     return True
 
 
 @inline
-def _bequeath(mind: Mind, slot: int, genes: Genes) -> None:
+def _bequeath(core: LearnerCore, slot: int, genes: Genes) -> None:
     pass
 
 
 @inline
-def _bear(mind: Mind, child: int, parent: int, mate: int, genes: Genes) -> None:
+def _bear(core: LearnerCore, child: int, parent: int, mate: int, genes: Genes) -> None:
     pass
 
 
-class Frozen(PortableMind):
+class Frozen(PortableLearner):
     """Takes the fields of `FrozenSettings` as keywords.
 
     `policy` is a function, a list of probabilities, an SB3 model, a `SingleAgent` or another object
@@ -107,22 +95,15 @@ class Frozen(PortableMind):
             self.answers = self._checked(
                 self.policy(unpack_bits(everything, spec.inputs)), everything
             )
-        drawn = self.answers.ndim == 2
-        chances = self.answers if drawn else np.eye(spec.actions)[self.answers]
-        cumulative = np.ascontiguousarray(chances.cumsum(axis=1, dtype=np.float64))
-        explores = bool(self.settings.epsilon or self.traits)
-        table = Table(cumulative, drawn, explores, np.zeros((2, 6), np.uint64))
-        self._generator = np.random.default_rng(spec.seed)
-        mind = Mind(
-            table,
-            np.zeros(0, np.float32),
-            generator_state(self._generator),
-            shared_rates(self.settings),
-        )
-        super().__init__(spec, self.settings, mind)
+        chances = self.answers if self.answers.ndim == 2 else np.eye(spec.actions)[self.answers]
+        table = PolicyTable(np.ascontiguousarray(chances.cumsum(axis=1, dtype=np.float64)))
+        no_genes = np.zeros(0, np.float32)
+        core = LearnerCore(table, no_genes, new_stream(spec.seed), shared_rates(self.settings))
+        super().__init__(spec, self.settings, core)
 
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> Slots:
-        slots, generator = np.flatnonzero(alive), self._generator
+        slots = np.flatnonzero(alive)
+        for_exploring, for_action = draw_luck(self.core.stream, slots)
         actions = np.zeros(self.spec.slots, np.int64)
         if slots.size == 0:
             return actions
@@ -133,12 +114,9 @@ class Frozen(PortableMind):
             memories = [memory[slots] for memory in self.arrays.values()]
             answer = self._checked(self.policy(seen, *memories), slots)
             self._write(slots, dict(zip(self.arrays, memories, strict=True)))
-        set_generator_state(generator, self.mind.stream)
-        actions[slots] = draw_actions(answer, generator) if answer.ndim == 2 else answer
-        epsilon = self.mind.rates.epsilon.take(slots, mode="clip")
-        explorers = slots[generator.random(slots.size) < epsilon]
-        actions[explorers] = generator.integers(self.spec.actions, size=explorers.size)
-        self.mind.stream[:] = generator_state(generator)
+        chosen = weighted_actions(answer, for_action) if answer.ndim == 2 else answer
+        exploring = for_exploring < self.core.rates.epsilon.take(slots, mode="clip")
+        actions[slots] = np.where(exploring, for_action * self.spec.actions, chosen)
         return actions
 
     def learn(self, experience: Experience) -> None:

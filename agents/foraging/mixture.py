@@ -13,16 +13,21 @@ from numpy.typing import ArrayLike, NDArray
 from handaxe.agents.engine.compiled import CompiledLearner, Slots, runs_compiled
 from handaxe.agents.engine.loop import Blocks
 from handaxe.agents.engine.pairs import Pair, paired
-from handaxe.agents.foraging.members import MixtureSettings, naming
-from handaxe.agents.foraging.mixed_state import MixedState
-from handaxe.agents.protocol import Experience, LearnerSpec, Portable, traits_of
+from handaxe.agents.foraging.members import MixedState, MixtureSettings, naming
+from handaxe.agents.protocol import (
+    Experience,
+    LearnerSpec,
+    Portable,
+    choose,
+    traits_of,
+    who_gains_skill,
+)
 from handaxe.agents.registry import make_learner
 from handaxe.envs.compiler.lanes import aligned_zeros, padded
 from handaxe.envs.core.arrays import checked_actions, checked_births
 from handaxe.envs.foraging import ForagingWorld
-from handaxe.envs.foraging.traits import Trait
+from handaxe.envs.foraging.traits import KIND, Trait
 
-KIND = "kind"  # the trait: an index into the members' labels, in alphabetical order
 _MOST_COMPILED = 8  # members, since each adds to the time of compiling
 _PORTABLE = ("get_state", "set_state", "get_brains", "set_brains", "forget")
 
@@ -31,50 +36,59 @@ class Mixture(CompiledLearner):
     """Takes the fields of `MixtureSettings` as keywords. `members` has the learners by label."""
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
-        super().__init__(spec, MixtureSettings(**settings), mind=None)
+        super().__init__(spec, MixtureSettings(**settings), core=None)
         recipes = self.settings.recipes()
         seeds = np.random.SeedSequence(spec.seed).generate_state(len(recipes), np.uint64).tolist()
         self.members: dict[str, Any] = {}
-        for (label, (learner, own)), seed in zip(recipes.items(), seeds, strict=True):
+        for (label, (learner, recipe)), seed in zip(recipes.items(), seeds, strict=True):
             taken = spec.other_memory + self.nbytes
             with naming(label):
-                made = make_learner(learner, replace(spec, seed=seed, other_memory=taken), own)
+                made = make_learner(learner, replace(spec, seed=seed, other_memory=taken), recipe)
                 if isinstance(made, Mixture):
                     raise ValueError("a member cannot be a mixture itself")
             self.members[label] = made
         members = list(self.members.values())
         self.traits = {KIND: Trait(kinds=tuple(recipes))} | self._members_traits()
-        self._gains = np.array([getattr(member, "gains_skill", True) for member in members], bool)
-        self.gains_skill = bool(self._gains.any())
+        self.gains_skill = any(getattr(member, "gains_skill", True) for member in members)
+        self.learning = True  # `choose` switches it off for one call of `act`
         self.compiled = len(members) <= _MOST_COMPILED and all(map(runs_compiled, members))
         self._state = MixedState(self.members, spec.slots)
         if all(isinstance(member, Portable) for member in members):
             vars(self).update({name: getattr(self._state, name) for name in _PORTABLE})
+        # For each kind, the first kind whose genomes it can be crossed with.
         self._families = np.array(
             [[_can_cross(a, b) for b in members].index(True) for a in members]
         )
-        self._parts: list[Any] = []  # from which the mind was last put together
+        self._parts: list[Any] = []  # the kinds and the members' cores, as they were last joined
         self._kinds: NDArray[np.float64] | None = None
         self._acted_before = self._state.acted  # for a member that learns from the dead
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"mind": None}  # it is made of the members' own arrays
+        return super().__getstate__() | {"core": None}  # it is made of the members' own arrays
 
     def found(self, world: ForagingWorld) -> None:
         """Share out the founders. Each kind gets its share of them, rounded up or down by lot."""
         generator, count = np.random.default_rng(self.spec.seed), world.population
+        shares = self.settings.fractions()
+        for label, share in zip(self.members, shares, strict=True):
+            if 0 < share * count < 1 - 1e-9:
+                raise ValueError(
+                    f"shares.{label}={share:g} is less than one of the {count:,} founders: give it "
+                    f"at least {1 / count:g}, or raise initial_population"
+                )
         points = (generator.permutation(count) + generator.random()) / count
-        kinds = np.searchsorted(np.cumsum(self.settings.fractions())[:-1], points, side="right")
+        kinds = np.searchsorted(np.cumsum(shares)[:-1], points, side="right")
         world.trait_array(KIND)[:count] = kinds
         for kind, member in enumerate(self.members.values()):
-            for name, trait in traits_of(member).items():
-                own, slots = trait.resolved(name, {}), np.flatnonzero(kinds == kind)
-                for column in own.columns(name):
-                    noise = generator.uniform(-1, 1, slots.size) * float(own.mutation or 0)
-                    values = np.clip(own.initial + noise, own.low, own.high)  # type: ignore[operator]
+            slots = np.flatnonzero(kinds == kind)
+            for name, declared in traits_of(member).items():
+                trait: Any = declared.resolved(name, {})
+                for column in trait.columns(name):
+                    noise = generator.uniform(-1, 1, slots.size) * (trait.mutation or 0)
+                    values = np.clip(trait.initial + noise, trait.low, trait.high)
                     world.trait_array(column)[slots] = values
             if hasattr(member, "found"):
-                member.found(world)
+                _found_without(member, world, others=np.flatnonzero(kinds != kind))
 
     def use_traits(self, world: ForagingWorld) -> None:
         super().use_traits(world)
@@ -83,16 +97,19 @@ class Mixture(CompiledLearner):
                 member.use_traits(world)
 
     def who_gains_skill(self, world: ForagingWorld) -> NDArray[np.bool_]:
-        return self._gains.take(world.trait(KIND).astype(np.int64))
+        gains = np.zeros(world.slots, np.bool_)
+        for kind, member in enumerate(self.members.values()):
+            gains = np.where(world.trait(KIND) == kind, who_gains_skill(member, world), gains)
+        return gains
 
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> Slots:
         self._acted_before, self._state.acted = self._state.acted, self._present_kinds()
         actions = np.zeros(self.spec.slots, np.int64)
         for kind, (label, member) in enumerate(self.members.items()):
-            own = np.asarray(alive, bool) & (self._state.acted == kind)
+            of_kind = np.asarray(alive, bool) & (self._state.acted == kind)
             with naming(label):
-                chosen = member.act(observations.copy(), own.copy())
-                actions[own] = checked_actions(chosen, own, self.spec.actions)[own]
+                chosen = choose(member, observations.copy(), of_kind.copy(), self.learning)
+                actions[of_kind] = checked_actions(chosen, of_kind, self.spec.actions)[of_kind]
         return actions
 
     def learn(self, experience: Experience) -> None:
@@ -125,9 +142,9 @@ class Mixture(CompiledLearner):
 
     @property
     def pinned(self) -> Any:
-        parts = [self._kinds, *(member.mind for member in self.members.values())]
-        if self.mind is None or any(a is not b for a, b in zip(parts, self._parts, strict=True)):
-            self.mind, self._parts = self._joined_minds(parts[1:], 0), parts
+        parts = [self._kinds, *(member.core for member in self.members.values())]
+        if self.core is None or any(a is not b for a, b in zip(parts, self._parts, strict=True)):
+            self.core, self._parts = self._joined_cores(parts[1:], 0), parts
         return super().pinned
 
     def _take_traits(self, world: ForagingWorld) -> None:
@@ -145,15 +162,15 @@ class Mixture(CompiledLearner):
         related = self._families[kinds[mates]] == self._families[kinds[children]]
         mates = np.where(related, mates, parents)
         for kind, member in enumerate(members):
-            own = kinds[children] == kind
+            of_kind = kinds[children] == kind
             # A mate of another kind lends its brain to this member, in a slot that is idle there.
-            for other in set(kinds[mates[own]].tolist()) - {kind}:
-                lent = mates[own & (kinds[mates] == other)]
+            for other in set(kinds[mates[of_kind]].tolist()) - {kind}:
+                lent = mates[of_kind & (kinds[mates] == other)]
                 member.set_brains(lent, members[other].get_brains(lent))
-            if (mates != parents)[own].any():
-                member.recombine(children[own], parents[own], mates[own])
-            elif own.any():
-                member.inherit(children[own], parents[own])
+            if (mates != parents)[of_kind].any():
+                member.recombine(children[of_kind], parents[of_kind], mates[of_kind])
+            elif of_kind.any():
+                member.inherit(children[of_kind], parents[of_kind])
 
     def _present_kinds(self) -> NDArray[np.int16]:
         if self._kinds is None:
@@ -171,17 +188,29 @@ class Mixture(CompiledLearner):
                         f"the member {label} must give {name} the low, high and mutation that the "
                         f"others give it: {first.low}, {first.high} and {first.mutation}"
                     )
+        for name, trait in traits.items():
+            lacking = [name not in traits_of(member) for member in self.members.values()]
+            traits[name] = replace(trait, lacked_by=tuple(np.flatnonzero(lacking).tolist()))
         return traits
 
-    def _joined_minds(self, minds: list[Any], lowest: int) -> Any:
-        if len(minds) == 1:
-            return minds[0]
-        half = len(minds) // 2
-        first = self._joined_minds(minds[:half], lowest)
-        second = self._joined_minds(minds[half:], lowest + half)
+    def _joined_cores(self, cores: list[Any], lowest: int) -> Any:
+        if len(cores) == 1:
+            return cores[0]
+        half = len(cores) // 2
+        first = self._joined_cores(cores[:half], lowest)
+        second = self._joined_cores(cores[half:], lowest + half)
         active = aligned_zeros((2, padded(self.spec.slots)), np.bool_)
         genes = max(first.genes, second.genes, key=len)
         return Pair(first, second, lowest + half, self._kinds, self._families, active, genes)  # type: ignore[arg-type]
+
+
+def _found_without(member: Any, world: ForagingWorld, others: Slots) -> None:
+    """Call a member's `found`, and undo what that does to the founders of other kinds."""
+    before = {name: world.trait(name)[others] for name in world.individuals() if name != "slot"}
+    member.found(world)
+    changed = {k: old for k, old in before.items() if (world.trait(k)[others] != old).any()}
+    if changed:
+        world.set_traits(others, **changed)
 
 
 def _joined_blocks(blocks: list[Blocks]) -> Blocks:

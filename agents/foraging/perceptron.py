@@ -158,7 +158,7 @@ class Perceptron(LaneLearner):
         super().__init__(spec, checked, brains, highest_rate=1.5 / max(spec.inputs, 1.5))
 
     def _arrays(self) -> Arrays:
-        genome, flat, newborn, *shape = self.mind.brains[:5]
+        genome, flat, newborn, *shape = self.core.brains[:5]
         weights, slots = flat.reshape(-1, *shape, WIDTH), np.flatnonzero(newborn)
         weights[self._index("weights", slots)] = genome[slots].reshape(-1, *shape)
         newborn[:] = False

@@ -1,7 +1,6 @@
 """All that `frozen` takes as a policy, made into a function of observations."""
 
 import os
-import pkgutil
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +16,7 @@ from handaxe.agents.registry import names_code
 from handaxe.agents.sampling import greedy
 from handaxe.agents.single import SingleAgent
 from handaxe.envs.core.arrays import pack_bits
+from handaxe.envs.core.names import resolve
 
 # From observations [agent, input] to actions [agent], or to their probabilities [agent, action].
 Policy = Callable[..., ArrayLike]
@@ -52,10 +52,7 @@ def _found(policy: Any) -> Any:
     if not isinstance(policy, str | os.PathLike):
         return policy
     if names_code(policy):
-        try:
-            return pkgutil.resolve_name(str(policy))
-        except AttributeError as error:
-            raise ValueError(f"policy {policy!r} cannot be found: {error}") from error
+        return resolve("policy", str(policy))
     if Path(policy).suffix.lower() == ".zip":
         with needing_deep_extra(f"the policy {policy}"):
             from handaxe.agents.sb3.policies import load_policy

@@ -15,7 +15,6 @@ from handaxe.agents.engine.exploration import Values
 from handaxe.agents.engine.lane_learner import LaneLearner, q_kernels, room_for_values
 from handaxe.agents.engine.loop import Genes
 from handaxe.agents.engine.settings import QSettings, Size
-from handaxe.agents.engine.vectors import sqrt
 from handaxe.agents.protocol import LearnerSpec
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import (
@@ -28,6 +27,7 @@ from handaxe.envs.compiler.lanes import (
     minimum,
     padded,
     spread,
+    sqrt,
     store,
     where,
 )
@@ -147,18 +147,18 @@ def _train_at_random(brains: RBMBrains, genome: Genes, stream: Stream) -> None:
     visibles, activity, encoded = inputs.size, 0.0, 0.0
     for visible in range(visibles - 1):
         inputs[visible] = below(next_bits(stream), _INPUT_LEVELS)
-    for own in range(hidden.size):
+    for neuron in range(hidden.size):
         drive = 0.0
         for visible in range(visibles):
-            drive += inputs[visible] * genome[own * visibles + visible]
+            drive += inputs[visible] * genome[neuron * visibles + visible]
         target = max((2 * unit(next_bits(stream)) - 1) * _HIGHEST_TARGET, 0.0)
-        hidden[own] = 1 / (1 + np.exp(-drive))
-        clamped[own] = np.sqrt(np.sqrt(target)) + _FLOOR if own else _ANCHOR
-        activity, encoded = activity + hidden[own], encoded + clamped[own]
-    for own in range(hidden.size):
-        error = clamped[own] / encoded - hidden[own] / activity
+        hidden[neuron] = 1 / (1 + np.exp(-drive))
+        clamped[neuron] = np.sqrt(np.sqrt(target)) + _FLOOR if neuron else _ANCHOR
+        activity, encoded = activity + hidden[neuron], encoded + clamped[neuron]
+    for neuron in range(hidden.size):
+        error = clamped[neuron] / encoded - hidden[neuron] / activity
         for visible in range(visibles):
-            gene = own * visibles + visible
+            gene = neuron * visibles + visible
             decay = brains.weight_decay * genome[gene] if visible < visibles - 1 else 0.0
             push = brains.learning_rate * (inputs[visible] * error - decay)
             velocity = genome.size // 2 + gene
@@ -222,7 +222,7 @@ class RBM(LaneLearner):
         return super()._inborn(brains) | {"velocities": velocities}
 
     def _arrays(self) -> Arrays:
-        genome, weights, velocities = self.mind.brains[:3]
+        genome, weights, velocities = self.core.brains[:3]
         parts = genome.reshape(len(genome), -1, *weights.shape[1:3]).swapaxes(0, 1)
         inborn = dict(zip(("genome", "inborn_velocities"), parts, strict=False))
         return inborn | {"weights": weights, "velocities": velocities}

@@ -17,6 +17,7 @@ from stable_baselines3.common.logger import Logger
 from handaxe.agents.engine.networks import Count, Limit, NetworkSettings
 from handaxe.agents.engine.tensors import Slots, TorchLearner
 from handaxe.agents.protocol import Experience, LearnerSpec
+from handaxe.agents.sampling import draw_below
 from handaxe.agents.sb3.population_dqn import PopulationDQN, ValidReplayBuffer
 from handaxe.envs.core.arrays import Arrays, copy_into
 from handaxe.envs.core.settings import settings
@@ -42,6 +43,7 @@ class _DQNLearner(TorchLearner):
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
         super().__init__(spec, **settings)
         self._models: dict[int, PopulationDQN] = {}
+        self._generator = np.random.default_rng(spec.seed)  # the one that all the models draw from
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy of a view is a view no more, so a copy builds its models anew.
@@ -52,6 +54,11 @@ class _DQNLearner(TorchLearner):
         if brain not in self._models:
             self._models[brain] = self._bound(self._new_model(), brain)
         return self._models[brain]
+
+    def _reseed(self) -> None:
+        """Start the models' generator from the stream, so that a state need hold only that."""
+        seed = draw_below(self.stream, np.full(2, 2**32 - 1))
+        self._generator.bit_generator.state = np.random.PCG64(seed).state
 
     def _new_model(self) -> PopulationDQN:
         settings = self.settings
@@ -81,7 +88,7 @@ class _DQNLearner(TorchLearner):
         model.action_space, model.n_envs = spaces.Discrete(self.spec.actions), 1
         model._setup_model()
         model.set_logger(Logger(None, []))
-        model.use_generator(self.generator)
+        model.use_generator(self._generator)
         model.exploration_rate = settings.epsilon
         return model
 
@@ -92,10 +99,10 @@ class _DQNLearner(TorchLearner):
         }
         pairs = zip(model.q_net.parameters(), model.q_net_target.parameters(), strict=True)
         for index, (online, target) in enumerate(pairs):
-            own = {name: parts[index].view_as(online) for name, parts in views.items()}
-            online.data, target.data = own["weights"], own.get("target", own["weights"])
+            view = {name: parts[index].view_as(online) for name, parts in views.items()}
+            online.data, target.data = view["weights"], view.get("target", view["weights"])
             if self.settings.optimizer == "adam":
-                moments = {name: own[name] for name in ("exp_avg", "exp_avg_sq")}
+                moments = {name: view[name] for name in ("exp_avg", "exp_avg_sq")}
                 model.policy.optimizer.state[online] = moments | {"step": torch.zeros(())}
         for name in _MEMORY_FIELDS:
             shape = getattr(model.replay_buffer, name).shape
@@ -125,6 +132,7 @@ class PrivateDQN(_DQNLearner):
         slots = np.flatnonzero(self.network.per_slot("alive", alive, bool))
         observations = self.network.observations(observations)
         self._check(self._values(observations, slots), observations[slots], slots)
+        self._reseed()
         actions = np.zeros(self.spec.slots, np.int64)
         for slot in slots.tolist():
             actions[slot] = self.model(slot).predict(observations[slot])[0]
@@ -133,9 +141,10 @@ class PrivateDQN(_DQNLearner):
     def learn(self, experience: Experience) -> None:
         if self.settings.learning:
             slots, transitions = self._transitions(experience)
+            self._reseed()
             for row, slot in enumerate(slots.tolist()):
-                own = {name: field[row : row + 1] for name, field in transitions.items()}
-                self._remember_and_train(slot, own)
+                transition = {name: field[row : row + 1] for name, field in transitions.items()}
+                self._remember_and_train(slot, transition)
 
 
 class SharedDQN(_DQNLearner):
@@ -151,13 +160,12 @@ class SharedDQN(_DQNLearner):
         return self.model().values(self.network.observations(observations))
 
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> NDArray[np.int64]:
-        alive, actions = (
-            self.network.per_slot("alive", alive, bool),
-            np.zeros(self.spec.slots, np.int64),
-        )
+        alive = self.network.per_slot("alive", alive, bool)
+        actions = np.zeros(self.spec.slots, np.int64)
         if alive.any():
             seen = self.network.observations(observations)[alive]
             self._check(self.model().values(seen), seen, 0)
+            self._reseed()
             actions[alive] = self.model().predict(seen)[0]
         return actions
 
@@ -165,6 +173,7 @@ class SharedDQN(_DQNLearner):
         if self.settings.learning:
             slots, transitions = self._transitions(experience, shared=True)
             if slots.size:
+                self._reseed()
                 self._remember_and_train(0, transitions)
 
     def recombine(self, children: Slots, parents: Slots, mates: Slots) -> None:

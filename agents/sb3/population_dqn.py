@@ -179,8 +179,7 @@ class PopulationDQN(DQN):
         if deterministic:
             actions = values.argmax(axis=1)
         else:
-            actions = choose_actions(
-                values, self.generator, self.exploration_rate, self.temperature
-            )
+            luck = self.generator.random((2, len(values)))
+            actions = choose_actions(values, luck, self.exploration_rate, self.temperature)
         batched = self.policy.is_vectorized_observation(np.asarray(observation))
         return (actions if batched else actions.squeeze(0)), state

@@ -1,7 +1,6 @@
 """Train an SB3 model on one of our Gymnasium envs, and play a trained policy in many at once."""
 
 import json
-import pkgutil
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +16,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import DummyVecEnv
+
+from handaxe.envs.core.names import resolve
 
 _ENVS = 16
 _SHARED = {"gamma": 0.9, "learning_rate": 1e-3, "batch_size": 256}
@@ -42,7 +43,7 @@ def train(
 ) -> BaseAlgorithm:
     """A model trained on the env's own rewards for `steps` steps over 16 envs."""
     name, policy, settings = ALGORITHMS[algorithm]
-    kind = pkgutil.resolve_name(name)
+    kind = resolve("algorithm", name)
     if algorithm == "dqn":
         settings = settings | {"buffer_size": steps}
     with _global_generators_restored(), _one_thread():

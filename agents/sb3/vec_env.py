@@ -72,7 +72,7 @@ class ForagingVecEnv(Seeded, VecEnv):
     def reset(self) -> NDArray[np.float32]:
         options, *others = self._options
         self._reset_options()
-        if any(own != options for own in others):
+        if any(other != options for other in others):
             raise ValueError("the rows share one world, so set_options needs one dict for all")
         self._prepare(self._seeds[0], reset_changes(options))
         self._reset_seeds()

@@ -11,6 +11,7 @@ from handaxe.envs.compiler.lanes import (
     Lanes,
     as_bits,
     convert,
+    count_bits,
     load,
     maximum,
     spread,
@@ -108,23 +109,33 @@ def _bin(alive: Lanes, aptitude: Lanes) -> Lanes:
 
 @inline
 def _count_traits(world: World, means: NDArray[np.float64]) -> None:
-    alive, counted, population = world.agents.alive, world.parts.counted, world.tally[POPULATION]
-    place = len(MEANS)
+    counted, place = world.parts.counted, len(MEANS)
     for statistic in range(len(counted)):
-        trait, kind = world.parts.traits[counted[statistic, 0]], counted[statistic, 1]
+        column, kind = counted[statistic, 0], counted[statistic, 1]
         if place >= means.size:
             return
-        sums = spread(0.0)
+        trait, sums, count = world.parts.traits[column], spread(0.0), 0
         for start in groups(world):
-            values = load(trait, start)
+            carriers, values = _carriers(world, column, start), load(trait, start)
             terms = values if kind < 0 else where(values == kind, 1.0, 0.0)
-            sums += where(load(alive, start), terms, 0.0)
-        means[place] = mean = total(sums) / population
+            sums += where(carriers, terms, 0.0)
+            count += count_bits(as_bits(carriers))
+        means[place] = mean = total(sums) / count
         place += 1
         if kind < 0:
             sums = spread(0.0)
             for start in groups(world):
-                deviations = where(load(alive, start), load(trait, start) - mean, 0.0)
+                deviations = where(_carriers(world, column, start), load(trait, start) - mean, 0.0)
                 sums += deviations * deviations
-            means[place] = np.sqrt(total(sums) / population)
+            means[place] = np.sqrt(total(sums) / count)
             place += 1
+
+
+@inline
+def _carriers(world: World, column: int, start: int) -> Lanes:
+    """The living whose kind has this trait."""
+    parts, carriers = world.parts, load(world.agents.alive, start)
+    for kind in range(parts.lacking.shape[1]):
+        if parts.lacking[column, kind]:
+            carriers &= load(parts.traits[parts.kind_column], start) != kind
+    return carriers

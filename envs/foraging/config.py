@@ -72,7 +72,7 @@ class ForagingConfig:
     # Controls for experiments.
     # 0 or 1: that food type is always in season.
     fixed_season: Annotated[int, Between(0, 1)] | None = None
-    # Below this, the dead are replaced by their own offspring.
+    # Below this, the dead are replaced by children of the survivors.
     min_population: Annotated[int, Between(0, 10**9)] = 0
     lamarckian: bool = False  # children inherit their parent's skill and learned weights
     neutral_aptitude: bool = False  # aptitude drifts: all are born with initial_aptitude as skill

@@ -10,7 +10,7 @@ from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging import state
 from handaxe.envs.foraging.census import COUNTS, MEANS
 from handaxe.envs.foraging.config import ForagingConfig
-from handaxe.envs.foraging.traits import Cue, Placed, State, Trait
+from handaxe.envs.foraging.traits import KIND, Cue, Placed, State, Trait
 
 MATE = "mate"  # the id of the second parent, which is kept as a trait
 _TAKEN = {*state.Agents._fields, *state.OBITUARY, *COUNTS, "slot", "food_type", "island", MATE}
@@ -19,7 +19,7 @@ _TAKEN = {*state.Agents._fields, *state.OBITUARY, *COUNTS, "slot", "food_type", 
 class Declared:
     """The traits of a world, each with its columns, and the states of its parts."""
 
-    def __init__(self, config: ForagingConfig, of_learner: Mapping[str, Trait]) -> None:
+    def __init__(self, config: ForagingConfig, learner_traits: Mapping[str, Trait]) -> None:
         self.config = config
         self.traits: dict[str, Placed] = {}
         self.states: dict[tuple[str, str], State] = {}  # by part and name
@@ -28,13 +28,13 @@ class Declared:
             self._add(MATE, Trait(-1, 2**53, -1, recorded=False))
         self._owners = dict.fromkeys(_TAKEN, "the world")
         for part in config.parts:
-            for name, own in config.parts.declared(part, config).items():
-                if isinstance(own, State):
-                    self.states[part, name] = own
+            for name, declaration in config.parts.declared(part, config).items():
+                if isinstance(declaration, State):
+                    self.states[part, name] = declaration
                 else:
-                    self._claim(name, own, f"part {part}")
-        for name, own in of_learner.items():
-            self._claim(name, own.resolved(name, {}), "the learner")
+                    self._claim(name, declaration, f"part {part}")
+        for name, trait in learner_traits.items():
+            self._claim(name, trait.resolved(name, {}), "the learner")
 
         self.means: tuple[str, ...] = MEANS
         self._counted = []
@@ -48,8 +48,14 @@ class Declared:
         """Give a world the rules of these traits, and their arrays if it has none yet."""
         parts, slots = world.parts, world.agents.alive.size
         heredity = np.zeros((len(self.columns), len(state.HEREDITY)))
-        for row, (name, trait) in zip(heredity, self.columns.items(), strict=True):
-            row[:] = _rule(name, trait), trait.initial, trait.mutation or 0, trait.low, trait.high
+        kinds = self.columns[KIND].kinds if self._partial_traits() else ()
+        lacking = np.zeros((len(self.columns), len(kinds)), np.bool_)
+        for name, (trait, first) in self.traits.items():
+            for element in range(len(trait.columns(name))):
+                rule = _rule(name, trait, element)
+                mutation = trait.mutation or 0
+                heredity[first + element] = rule, trait.initial, mutation, trait.low, trait.high
+                lacking[first + element, list(trait.lacked_by)] = True
         if len(parts.traits) != len(heredity):
             parts = parts._replace(traits=aligned_zeros((len(heredity), slots), np.float64))
             parts.traits[:] = heredity[:, [1]]
@@ -58,17 +64,27 @@ class Declared:
         parts = parts._replace(
             points=0,  # until hooks are linked
             heredity=heredity,
+            lacking=lacking,
+            kind_column=self.traits[KIND].column if kinds else 0,
             counted=np.array(self._counted, np.int64).reshape(-1, 2),
             cues=np.array([*zip(cues, bits, strict=True)], np.int64).reshape(-1, 2),
         )
         return world.changed(rules=state.rules_of(self.config), parts=parts)
 
     def fresh_states(self) -> dict[tuple[str, str], Any]:
-        return {key: np.full(own.shape, own.initial) for key, own in self.states.items()}
+        return {key: np.full(kept.shape, kept.initial) for key, kept in self.states.items()}
 
     def arrays(self, world: state.World) -> Arrays:
         """Each column of the traits, as it lies in `world`."""
         return dict(zip(self.columns, world.parts.traits, strict=True))
+
+    def blank_out_lacking(self, table: Arrays) -> None:
+        """In columns of individuals, write NaN where an individual's kind does not have a trait."""
+        for name, trait in self._partial_traits().items():
+            table[name][np.isin(table[KIND], trait.lacked_by)] = np.nan
+
+    def _partial_traits(self) -> dict[str, Trait]:
+        return {name: trait for name, trait in self.columns.items() if trait.lacked_by}
 
     def _claim(self, name: str, trait: Trait, owner: str) -> None:
         if isinstance(trait, Cue) and trait.size is not None:
@@ -84,7 +100,11 @@ class Declared:
         self.columns |= dict.fromkeys(trait.columns(name), trait)
 
 
-def _rule(name: str, trait: Trait) -> int:
-    if name == MATE or trait.kinds:
-        return state.MATES_ID if name == MATE else state.MATERNAL
-    return state.ACQUIRED if trait.mutation is None else state.HERITABLE
+def _rule(name: str, trait: Trait, element: int) -> int:
+    if name == MATE:
+        return state.MATES_ID
+    if trait.kinds:
+        return state.MATERNAL
+    if trait.mutation is None:
+        return state.ACQUIRED
+    return state.LINKED if element else state.HERITABLE

@@ -7,13 +7,16 @@ import numpy as np
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.foraging.life_cycle import AT_BIRTH, call_with, hooked
 from handaxe.envs.foraging.skill import clipped
-from handaxe.envs.foraging.state import ACQUIRED, HERITABLE, MATES_ID, NEXT_ID, World
+from handaxe.envs.foraging.state import ACQUIRED, HERITABLE, MATERNAL, MATES_ID, NEXT_ID, World
 from handaxe.envs.streams import Stream, next_bits, unit
 
 
 @inline
-def bear(world: World, child: Any, parent: Any, mate: Any) -> None:
-    """Make a newborn in the slot `child`, which may be its parent's. Without sex, so is `mate`."""
+def bear(world: World, child: Any, parent: Any, mate: Any, energy: float) -> None:
+    """Make a newborn in the slot `child`, which may be its parent's.
+
+    Without sex, `mate` is the parent again.
+    """
     rules, agents = world.rules, world.agents
     if hooked(world, AT_BIRTH) and child == parent:
         spare = agents.alive.size - 1
@@ -26,7 +29,8 @@ def bear(world: World, child: Any, parent: Any, mate: Any) -> None:
     young, old = np.uint64(child), np.uint64(parent)
     agents.aptitude[young] = aptitude
     agents.skill[young] = skill = rules.initial_aptitude if rules.neutral_aptitude else aptitude
-    agents.energy[young], agents.gains_skill[young] = agents.energy[old], agents.gains_skill[old]
+    agents.energy[young] = energy
+    agents.gains_skill[young] = agents.gains_skill[old]
     agents.row[young], agents.column[young] = agents.row[old], agents.column[old]
     agents.age[young] = agents.eaten_0[young] = agents.eaten_1[young] = 0
     agents.parent[young] = agents.id[old]
@@ -47,18 +51,28 @@ def _mutated(value: float, size: float, stream: Stream) -> Any:
 @inline
 def _inherit_traits(world: World, child: int, parent: int, mate: int) -> None:
     traits, heredity, stream = world.parts.traits, world.parts.heredity, world.parts.stream
+    donor = parent
     for column in range(len(traits)):
         rule, value = heredity[column, 0], traits[column, parent]
         if rule == ACQUIRED:
             value = heredity[column, 1]
         elif rule == MATES_ID:
             value = world.agents.id[mate]
-        elif rule == HERITABLE:
-            if mate != parent and unit(next_bits(stream)) < 0.5:
-                value = traits[column, mate]
-            value = _mutated(value, heredity[column, 2], stream)
+        elif rule != MATERNAL:
+            if rule == HERITABLE:
+                either = mate != parent and not _lacks(world, mate, column)
+                donor = mate if either and unit(next_bits(stream)) < 0.5 else parent
+            value = _mutated(traits[column, donor], heredity[column, 2], stream)
             value = min(max(value, heredity[column, 3]), heredity[column, 4])
         traits[column, child] = value
+
+
+@inline
+def _lacks(world: World, slot: int, column: int) -> Any:
+    parts = world.parts
+    if parts.lacking.size == 0:
+        return False
+    return parts.lacking[column, int(parts.traits[parts.kind_column, slot])]
 
 
 @inline

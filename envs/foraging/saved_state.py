@@ -134,5 +134,6 @@ def _check_sight(arrays: Arrays, config: ForagingConfig) -> None:
         "food_here", (arrays["food_here"] == fresh.scratch.food_here[:-WIDTH])[alive].all(), causes
     )
     if config.skill_needed_to == "eat":  # otherwise it is a matter of chance
-        own = arrays["observation"] % 2 ** (config.inputs - config.parts.cues)
-        _require("observation", (own == fresh.agents.observation[:-WIDTH]).all(), causes)
+        without_cues = arrays["observation"] % 2 ** (config.inputs - config.parts.cues)
+        expected = fresh.agents.observation[:-WIDTH]
+        _require("observation", (without_cues == expected).all(), causes)

@@ -37,7 +37,8 @@ NORTH, WEST, EAST, SOUTH, EAT = range(len(ACTIONS))
 APTITUDE_BINS = 50  # of equal width on [0, 1]
 OBITUARY = ("id", "parent", "aptitude", "skill", "age", "eaten_0", "eaten_1", "died_at")
 HEREDITY = ("rule", "initial", "mutation", "low", "high")
-ACQUIRED, HERITABLE, MATERNAL, MATES_ID = range(4)  # the rules
+# The rules. LINKED is for the later elements of a vector, which come from the parent of the first.
+ACQUIRED, HERITABLE, LINKED, MATERNAL, MATES_ID = range(5)
 
 
 class Rules(NamedTuple):
@@ -136,6 +137,8 @@ class Parts(NamedTuple):
     stream: Stream  # apart from the world's, so that a part's draws change nobody else's luck
     traits: NDArray[np.float64]  # [column, slot]
     heredity: NDArray[np.float64]  # [column, HEREDITY]
+    lacking: NDArray[np.bool_]  # [column, kind] the kinds of a mixture that do not have a trait
+    kind_column: int  # where each individual's kind is, if `lacking` has any kinds
     counted: NDArray[np.int64]  # [statistic, (column, kind)]; kind -1 takes a mean and an sd
     cues: NDArray[np.int64]  # [cue, (column, bit of the observation)]
     answers: NDArray[np.float64]  # [slot] a chance or gain, on its way through the hooks
@@ -250,6 +253,8 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
         stream=np.zeros(1, np.uint64),
         traits=np.zeros((0, slots)),
         heredity=np.zeros((0, len(HEREDITY))),
+        lacking=np.zeros((0, 0), np.bool_),
+        kind_column=0,
         counted=np.zeros((0, 2), np.int64),
         cues=np.zeros((0, 2), np.int64),
         answers=np.zeros(0),

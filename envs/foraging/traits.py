@@ -10,6 +10,7 @@ from handaxe.envs.core.declaring import Declaration
 
 LARGEST = 1e18  # no trait or state goes beyond plus or minus this, so sums and squares are finite
 MOST_COLUMNS = 100_000
+KIND = "kind"  # the trait of a mixture that says which learner an individual has
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Trait(Declaration):
     recorded: bool = True  # it has columns in the history
     # The trait is an index into these. It follows the parent who bore the child, and never mutates.
     kinds: tuple[str, ...] = ()
+    # The kinds of a mixture that have no use for this trait. They neither count nor pass it on.
+    lacked_by: tuple[int, ...] = ()
 
     def resolved(self, name: str, settings: Mapping[str, Any]) -> Self:
         """With numbers in place of names, and checked."""

@@ -66,13 +66,14 @@ def turn_over(world: World) -> None:
     call(world, BEFORE_BIRTHS)
     newborn = _reuse_parents_slots(world, births)
     if shortfall:
-        newborn = _choose_heirs(world, newborn, shortfall)
-    _find_slots(world, newborn)
-    tally[NEWBORN] = newborn
+        _replace_the_dead(world, newborn, shortfall)
+    _find_slots(world, newborn + shortfall)
+    tally[NEWBORN] = newborn + shortfall
     call(world, CHOOSE_MATE)
-    for birth in range(newborn):
+    for birth in range(newborn + shortfall):
         child, parent = np.int64(scratch.children[birth]), np.int64(scratch.parents[birth])
-        bear(world, child, parent, np.int64(scratch.mates[birth]))
+        energy = world.agents.energy[np.uint64(parent if birth < newborn else child)]
+        bear(world, child, parent, np.int64(scratch.mates[birth]), energy)
     tally[POPULATION] = population - surplus + shortfall
     tally[BIRTHS] += births + shortfall
     tally[DEATHS] += deaths
@@ -88,7 +89,7 @@ def found(world: World, founders: int) -> None:
         agents.energy[slot] = _founder_energy(world.stream)
         agents.row[slot] = below(next_bits(world.stream), rules.size)
         agents.column[slot] = below(next_bits(world.stream), rules.size)
-        bear(world, slot, slot, slot)
+        bear(world, slot, slot, slot, agents.energy[slot])
     world.tally[POPULATION] = founders
     world.tally[EXTENT] = min(-(-founders // WIDTH) * WIDTH, agents.alive.size)
 
@@ -177,19 +178,44 @@ def _reuse_parents_slots(world: World, births: int) -> int:
 
 
 @inline
-def _choose_heirs(world: World, newborn: int, shortfall: int) -> int:
-    """Give `shortfall` of the dead, chosen uniformly, a child with a founder's energy."""
+def _replace_the_dead(world: World, first: int, shortfall: int) -> None:
+    """List `shortfall` more births, from `first` on, each in a dead one's slot.
+
+    The parents are drawn uniformly among the survivors who had a chance of a birth, or failing
+    that among all survivors. Only if nobody has survived are the dead themselves the parents.
+    Each child's energy, which is a founder's, is left in its slot.
+    """
     agents, scratch = world.agents, world.scratch
+    candidates = _list_survivors(world, True)
+    if candidates == 0:
+        candidates = _list_survivors(world, False)
+    if candidates:
+        for birth in range(first, first + shortfall):
+            scratch.parents[birth] = scratch.queue[below(next_bits(world.stream), candidates)]
     dead = 0
     for start in groups(world):
         dead = list_slots(scratch.queue, dead, start, as_bits(load(agents.died, start)))
-    for heir in range(shortfall):
-        place = heir + below(next_bits(world.stream), dead - heir)
-        slot, scratch.queue[place] = scratch.queue[place], scratch.queue[heir]
-        scratch.children[newborn + heir] = scratch.parents[newborn + heir] = slot
+    for taken in range(shortfall):
+        place = taken + below(next_bits(world.stream), dead - taken)
+        slot, scratch.queue[place] = scratch.queue[place], scratch.queue[taken]
+        scratch.children[first + taken] = slot
+        if candidates == 0:
+            scratch.parents[first + taken] = slot
         agents.alive[slot] = True
         agents.energy[slot] = _founder_energy(world.stream)
-    return newborn + shortfall
+
+
+@inline
+def _list_survivors(world: World, only_fertile: bool) -> int:
+    """Put their slots into `Scratch.queue`, and return how many they are."""
+    fertility = world.parts.birth_chances if hooked(world, BIRTH_CHANCE) else world.agents.energy
+    count = 0
+    for start in groups(world):
+        chosen = load(world.agents.alive, start)
+        if only_fertile:
+            chosen &= load(fertility, start) > 0.0
+        count = list_slots(world.scratch.queue, count, start, as_bits(chosen))
+    return count
 
 
 @inline

@@ -118,8 +118,12 @@ class Twin:
         crowd = survivors + children
         while len(crowd) > config.max_population:
             self.take_any(crowd)
-        while dead and len(crowd) < config.min_population:
-            crowd.append(replace(self.take_any(dead), energy=self.luck.randint(1, 50)))
+        shortfall = min(config.min_population - len(crowd), len(dead))
+        fertile = [me for me in survivors if me.energy > 0] or survivors
+        parents = [self.luck.choice(fertile) if fertile else None for _ in range(shortfall)]
+        for parent in parents:
+            replaced = self.take_any(dead)
+            crowd.append(replace(parent or replaced, energy=self.luck.randint(1, 50)))
         self.foragers = [me for me in crowd if me in survivors]
         for child in crowd[len(self.foragers) :]:
             self.bear(child)  # CHOOSE_MATE, AT_BIRTH

@@ -147,12 +147,14 @@ class ForagingWorld:
             slots = np.flatnonzero(self.core.agents.alive)
         chosen = checked_slots("slots", slots, self.slots)
         found = {"slot": chosen} | {name: array[chosen] for name, array in self._traits.items()}
+        self._declared.blank_out_lacking(found)
         return found | ({MATE: found[MATE].astype(np.int64)} if MATE in found else {})
 
     def state_of(self, part: str) -> Arrays:
         """A copy of each `State` of one part."""
         part = choice("part", part, self.config.parts)
-        return {name: own.copy() for (owner, name), own in self._states.items() if owner == part}
+        states = self._states.items()
+        return {name: array.copy() for (owner, name), array in states if owner == part}
 
     def blank_censuses(self, rows: int) -> Censuses:
         return blank_censuses(rows, len(self.means))
@@ -201,6 +203,9 @@ class ForagingWorld:
         self._calls.shelve_obituaries()
         taken = np.concatenate([self.core.obituaries[:0], *self._obituaries])
         self._obituaries.clear()
+        if len(taken):
+            columns = dict(zip(self.obituary_columns, taken.T, strict=True))
+            self._declared.blank_out_lacking(columns)
         return taken
 
     def set_food(self, food: ArrayLike) -> None:
@@ -299,8 +304,8 @@ class ForagingWorld:
         recipe, arrays, births, obituaries, on_census = saved
         self._build(*recipe)
         copy_into(self._arrays(), arrays)
-        for own, slots in zip(self.core.scratch[-3:], births, strict=True):
-            own[:] = slots
+        for array, slots in zip(self.core.scratch[-3:], births, strict=True):
+            array[:] = slots
         self._obituaries[:], self.on_census = obituaries, on_census
 
     def _build(

@@ -35,6 +35,26 @@ class Keywords:
         }
         self.names = (*self.defaults, *self.group_of)
 
+    def check_known(self, owner: str, options: Mapping[str, Any]) -> None:
+        known_keywords(owner, options, self.names)
+
+    def with_setting(self, keyword: str, table: Any, path: str, value: Any) -> Any:
+        """The value of a keyword, changed by the name `keyword.path`."""
+        table = dict(table or {})
+        owner, _, setting = path.rpartition(".")
+        entry = {**table.get(owner, {}), setting: value} if owner else value
+        return table | {owner or setting: entry}
+
+    def merged(self, options: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+        merged = dict(options)
+        for name, value in changes.items():
+            keyword, dot, path = name.partition(".")
+            if dot:
+                merged[keyword] = self.with_setting(keyword, merged.get(keyword), path, value)
+            else:
+                merged[name] = _snapshot(value)
+        return merged
+
 
 class Configurable:
     """What every view shares. A class sets `keywords`, and each becomes an attribute."""
@@ -54,7 +74,7 @@ class Configurable:
     def _configure(self, options: Mapping[str, Any], render_mode: str | None, *first: int) -> None:
         """`first` are the arguments of `keywords.build` that come before the options."""
         self._display, self._first = Display(render_mode), first
-        self._given = _merged({}, options)
+        self._given = self.keywords.merged({}, options)
         # That of the present episode, and that of the next.
         self.setup = self._upcoming = self._build(self._given)
 
@@ -66,7 +86,7 @@ class Configurable:
         """
         if not changes:
             return
-        options = _merged(self._given, changes)
+        options = self.keywords.merged(self._given, changes)
         upcoming = self._build(options)
         for name in self.lasting:
             if getattr(upcoming, name) != getattr(self.setup, name):
@@ -91,7 +111,7 @@ class Configurable:
         vars(self).update(copy.deepcopy(state, {id(self): self}))
 
     def _build(self, options: Mapping[str, Any]) -> Any:
-        known_keywords(type(self).__name__, options, self.keywords.names)
+        self.keywords.check_known(type(self).__name__, options)
         setup = self.keywords.build(*self._first, **options)
         _check_reached(setup, self._limit)
         return setup
@@ -156,21 +176,6 @@ def _differences(new: Any, old: Any) -> dict[str, Any]:
         for name, value in pairs
         if value is not getattr(old, name) and value != getattr(old, name)
     }
-
-
-def _merged(options: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(options)
-    for name, value in changes.items():
-        keyword, dot, rest = name.partition(".")
-        if dot:
-            # A part's name may have dots of its own, and a setting's has none.
-            owner, _, setting = rest.rpartition(".")
-            table = dict(merged.get(keyword) or {})
-            entry = {**table.get(owner, {}), setting: value} if owner else value
-            merged[keyword] = table | {owner or setting: entry}
-        else:
-            merged[name] = _snapshot(value)
-    return merged
 
 
 def _snapshot(value: Any) -> Any:

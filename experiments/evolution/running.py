@@ -10,8 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.compiled import runs_compiled
-from handaxe.agents.population import gains_skill, learner_for, live, populate
-from handaxe.agents.protocol import Learner, LearnerFactory, Portable, is_built, traits_of
+from handaxe.agents.population import learner_for, live, populate
+from handaxe.agents.protocol import (
+    Learner,
+    LearnerFactory,
+    Portable,
+    is_built,
+    traits_of,
+    who_gains_skill,
+)
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory, flag, whole
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
@@ -266,7 +273,7 @@ class Evolution:
         return config if gains else config.changed({"skill_gain": 0.0})
 
     def _let_gain_skill(self) -> None:
-        self.world.let_gain_skill(self._learning and gains_skill(self.learner, self.world))
+        self.world.let_gain_skill(self._learning and who_gains_skill(self.learner, self.world))
 
     def _check_schedule(self) -> None:
         for step, changes in self.setups.changes.items():

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from brains import through_python
 from scipy import stats
 
+from handaxe.agents.population import live, populate
+from handaxe.agents.registry import find_learner
 from handaxe.envs import ForagingConfig
 from handaxe.experiments.evolution import Evolution, evolve
 
@@ -80,3 +83,64 @@ def test_a_neutral_aptitude_drifts_without_direction_where_a_real_one_is_selecte
     assert np.std(drift) > 0.01
     assert stats.ttest_1samp(drift, 0).pvalue > 1e-4
     assert stats.ttest_1samp(shifts(neutral=False), 0, alternative="greater").pvalue < 1e-9
+
+
+class Hebbian:
+    """It learns inside `act`."""
+
+    def __init__(self, spec):
+        self.weights = np.zeros(spec.slots)
+
+    def act(self, observations, alive):
+        if getattr(self, "learning", True):
+            self.weights += observations.sum(axis=1)
+        return np.full(alive.size, 4)
+
+    def get_brains(self, slots):
+        return {"weights": self.weights[slots]}
+
+    def learn(self, experience): ...
+    def inherit(self, children, parents): ...
+
+
+class Obedient(Hebbian):
+    learning = True
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_without_learning_a_learner_that_learns_in_act_is_stopped_or_refused(mixed):
+    def weights_after_a_step(kind, learning):
+        settings = {"shares": {"a": 1}, "members": {"a": {"learner": kind}}} if mixed else {}
+        world, learner = populate(ForagingConfig(), "mixture" if mixed else kind, 1, 1, settings)
+        live(learner, world, world.blank_censuses(1), learning)
+        learner = learner.members["a"] if mixed else learner
+        assert learner.learning
+        return learner.weights
+
+    assert weights_after_a_step(Obedient, True).any()
+    assert not weights_after_a_step(Obedient, False).any()
+    with pytest.raises(ValueError, match=r"learning=False cannot stop Hebbian.* weights"):
+        weights_after_a_step(Hebbian, False)
+
+
+@pytest.mark.parametrize("python", [False, True])
+@pytest.mark.parametrize("name", ["perceptron", "tabular"])
+def test_rewards_that_grow_in_mid_run_are_not_taken_for_divergence(name, python):
+    config = ForagingConfig(max_population=100, immortal=True)
+    kind = through_python(find_learner(name)) if python else name
+    world, learner = populate(config, kind, 1, 1)
+    world.reconfigure(config.changed({"food_energy": 1e6}))
+    for _ in range(60):
+        live(learner, world, world.blank_censuses(1))
+    assert learner.values(world.observations()).max() > 1e5
+
+    abroad, receiver = populate(config, kind, 2, 2)
+    receiver.set_brains(np.arange(100), learner.get_brains(np.arange(100)))
+    live(receiver, abroad, abroad.blank_censuses(1))
+
+
+def test_large_inborn_weights_are_not_taken_for_divergence():
+    settings = {"weight_limit": 1e5, "zero_scale": 1e5}
+    world, learner = populate(ForagingConfig(), "perceptron", 1, 1, settings)
+    live(learner, world, world.blank_censuses(3))
+    assert learner.values(world.observations()).max() > 1e3

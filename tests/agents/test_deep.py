@@ -243,6 +243,7 @@ def test_the_number_of_threads_changes_nothing(activation):
     [
         ({"device": "cuda:99"}, "device 'cuda:99' cannot be used"),
         ({"device": "abacus"}, "device 'abacus' cannot be used"),
+        ({"device": "cpu:0"}, "needs the learner 'deep-torch'"),
         ({"hidden": 30}, "hidden must be a list"),
         ({"hidden": [30, 0]}, "hidden must be a list, each a whole number"),
         ({"memory": 10**9}, "memory=1000000000.*past the memory limit"),

@@ -186,7 +186,7 @@ def test_other_kinds_of_policy(tmp_path, monkeypatch):
         ({"policy": [0.5] * 5}, ValueError, "sum to 1"),
         ({"polcy": always_eat}, ValueError, "did you mean 'policy'"),
         ({"policy": "missing.zip"}, OSError, "missing.zip"),
-        ({"policy": "math:nothing"}, ValueError, "'math:nothing' cannot be found"),
+        ({"policy": "math:nothing"}, ValueError, "'math:nothing' cannot be imported"),
         ({"policy": lambda rows: EAT}, ValueError, "must return actions of shape"),
         ({"policy": lambda rows: np.full(len(rows), 5)}, ValueError, "from 0 to 4, got 5"),
         ({"policy": lambda rows: np.ones((len(rows), 5))}, ValueError, "sum to 1"),

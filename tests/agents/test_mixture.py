@@ -9,8 +9,9 @@ from handaxe.agents import Portable
 from handaxe.agents.engine.compiled import runs_compiled
 from handaxe.agents.foraging.mixture import Mixture
 from handaxe.agents.population import live, populate
-from handaxe.agents.registry import outside_inputs
+from handaxe.agents.registry import outside_inputs, with_learning
 from handaxe.envs import ForagingConfig
+from handaxe.envs.foraging.parts import Trait
 from handaxe.envs.foraging.state import EAT
 from handaxe.experiments.evolution import Evolution, evolve
 from handaxe.experiments.forks import SavedWorld
@@ -184,3 +185,64 @@ def test_the_code_and_files_of_members_are_listed():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         Evolution(SMALL, "mixture", learner_settings=settings)
+
+
+class Selective(Eater):
+    """Only those of its individuals in even slots gain skill. It founds them all as rich."""
+
+    traits = {"mark": Trait(0, 1, 0, 0)}  # noqa: RUF012
+
+    def use_traits(self, world): ...
+
+    def found(self, world):
+        world.trait_array("energy")[:] = 900
+
+    def who_gains_skill(self, world):
+        return np.arange(world.slots) % 2 == 0
+
+
+def test_a_member_decides_about_its_own_kind_and_no_other():
+    settings = {"shares": {"a": 0.5, "perceptron": 0.5}, "members": {"a": {"learner": Selective}}}
+    world, _ = populate(SMALL, "mixture", 1, 1, settings)
+    living = world.individuals()
+    gains = world.get_state()["gains_skill"][living["slot"]]
+    assert (gains == (living["kind"] == 1) | (living["slot"] % 2 == 0)).all()
+    assert ((living["energy"] == 900) == (living["kind"] == 0)).all()
+
+
+def test_a_heritable_setting_is_counted_and_passed_on_only_by_the_kinds_that_use_it():
+    members = ALIKE | {"b": {"learner": "perceptron", "heritable": {"epsilon": 0}}}
+    settings = {"shares": {"a": 0.5, "b": 0.5}, "members": members}
+    config = SMALL.changed({"parts.sex": {}, "max_energy": 100})
+    world, learner = populate(config, "mixture", 1, 1, settings, obituaries=True)
+    users = np.flatnonzero(world.trait("kind") == 1)
+    world.set_traits(users, epsilon=0.3 + 0.1 * (users % 2))
+    live(learner, world, world.blank_censuses(10))
+    dead = dict(zip(world.obituary_columns, world.take_obituaries().T, strict=True))
+    for table in (dead, living := world.individuals()):
+        assert set(table["kind"]) == {0, 1}
+        assert np.isnan(table["epsilon"][table["kind"] == 0]).all()
+        assert set(table["epsilon"][table["kind"] == 1]) == {0.3, 0.4}
+    means = dict(zip(world.means, world.census().means[0], strict=True))
+    assert means["mean_epsilon"] == pytest.approx(np.nanmean(living["epsilon"]))
+    assert means["sd_epsilon"] == pytest.approx(np.nanstd(living["epsilon"]))
+
+
+def test_a_share_of_less_than_one_founder_is_refused():
+    def founders(share):
+        settings = {"shares": {"perceptron": share, "reactive": "rest"}}
+        return populate(SMALL, "mixture", 1, 1, settings)[0].individuals()["kind"]
+
+    assert [(founders(share) == 0).sum() for share in (0, 1 / 60)] == [0, 1]
+    with pytest.raises(ValueError, match=r"shares.perceptron=0.016 is less than one of the 60"):
+        founders(0.016)
+
+
+def test_with_learning_reaches_every_member():
+    members = {"a": {"learner": "tabular", "learning": False}, "frozen": {"gains_skill": False}}
+    shares = dict.fromkeys(("a", "frozen", "reactive", "rbm"), 0.25)
+    assert with_learning("mixture", {"shares": shares, "members": members})[1]["members"] == {
+        "a": {"learner": "tabular", "learning": True},
+        "frozen": {"gains_skill": True},
+        "reactive": {"learner": "perceptron"},
+    }

@@ -123,6 +123,6 @@ def test_the_compiled_loop_and_the_protocol_give_one_result(mutation):
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_weight_that_is_not_finite_is_noticed_even_behind_a_silent_input(bad):
     learner = founded("rbm", 3)
-    learner.mind.brains.weights[0, 2, 4, 1] = bad
+    learner.core.brains.weights[0, 2, 4, 1] = bad
     with pytest.raises(FloatingPointError, match="RBM have diverged"):
         learner.act(np.zeros((3, 6), np.float32), np.ones(3, bool))

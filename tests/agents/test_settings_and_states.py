@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import asdict, fields
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -182,3 +183,24 @@ def test_a_subclass_can_add_to_the_state(name):
     source, target = founded(Counting, 2), founded(Counting, 2, seed=2)
     target.set_state(source.get_state())
     assert_same_arrays(target.get_state(), source.get_state())
+
+
+def test_states_that_hold_a_numpy_generator_open_whole_and_go_on():
+    small = {"hidden": [2], "memory": 2}
+    members = dict.fromkeys(("deep", "deep-torch", "sb3-dqn"), small)
+    members["frozen"] = {"policy": [0.2] * 5}
+    settings = {"shares": dict.fromkeys(members, 0.25), "members": members}
+    config = ForagingConfig(initial_population=4, max_population=4)
+    saved = dict(np.load(Path(__file__).with_name("fixtures") / "mixture-0.2.0.npz"))
+    kept = {name: array for name, array in saved.items() if not name.endswith(".generator")}
+    assert len(saved) - len(kept) == 4
+    futures = []
+    for seed in (1, 2):
+        world, learner = populate(config, "mixture", 1, seed, settings)
+        world.set_traits(range(4), kind=saved["acted"])
+        learner.set_state(saved)
+        assert_same_arrays({name: learner.get_state()[name] for name in kept}, kept)
+        for _ in range(3):
+            live(learner, world, world.blank_censuses(1))
+        futures.append(learner.get_state())
+    assert_same_arrays(*futures)

@@ -9,6 +9,7 @@ from scipy import stats
 from worlds import EAT, FALSE_ALARM, NORTH, all_do, assert_binomial, assert_uniform, built
 
 from handaxe.envs import ForagingConfig, ForagingWorld
+from handaxe.envs.foraging.parts import Trait
 from handaxe.experiments import evolve
 
 
@@ -116,3 +117,23 @@ def test_plasticity_evolves_as_in_an_independent_simulation(cost, plasticity, ge
     margin = stats.t.isf(5e-4, len(seeds) - 1) * late.mean_plasticity.sem() + rounding
     assert abs(late.mean_plasticity.mean() - plasticity) < margin < 0.06
     assert ((late.specialization < 0.25) == generalists).all()
+
+
+def test_a_vector_comes_whole_from_one_parent():
+    fields = {"max_energy": 1, "max_age": 10**18, "food_sources": 0, "parts": {"sex": {}}}
+    config = ForagingConfig(initial_population=2000, max_population=4000, **fields)
+    traits = {"genes": Trait(mutation=0, size=3), "other": Trait(mutation=0)}
+    world, ids = ForagingWorld(config, 1, traits=traits), np.arange(2000)
+    world.set_traits(ids, energy=9, genes_0=ids, genes_1=ids, genes_2=ids, other=ids)
+    child = world.individuals(all_do(world, EAT).children)
+    assert (child["genes_0"] == child["genes_1"]).all()
+    assert (child["genes_0"] == child["genes_2"]).all()
+    assert_binomial((child["genes_0"] == child["mate"]).sum(), 2000, 0.5, not_chance=0.4)
+    assert_binomial((child["genes_0"] == child["other"]).sum(), 2000, 0.5, not_chance=0.6)
+
+
+@pytest.mark.parametrize(("skill_gain", "gains"), [(0, False), (0.2, True)])
+def test_skill_gain_0_switches_plasticity_off(skill_gain, gains):
+    world = ForagingWorld(ForagingConfig(skill_gain=skill_gain, parts={"plasticity": {}}), 1)
+    all_do(world, EAT)
+    assert (world.trait("skill") != world.trait("aptitude")).any() == gains

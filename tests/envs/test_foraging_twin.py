@@ -39,6 +39,9 @@ class Stream:
     def randint(self, low, high):
         return low + self.below(high - low + 1)
 
+    def choice(self, items):
+        return items[self.below(len(items))]
+
     def uniform(self, low, high):
         return low + (high - low) * ((self.bits() >> 11) / 2**53)
 

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
-from worlds import EAT, NORTH, all_do, assert_binomial, built
+from worlds import EAT, NORTH, all_do, assert_binomial, assert_uniform, built
+
+from handaxe.envs.foraging.parts import Part
 
 pytestmark = pytest.mark.kernels
 
@@ -99,7 +101,7 @@ def test_what_a_child_is_born_with(variant, aptitude, skill):
     assert (world.trait("aptitude")[child], world.trait("skill")[child]) == (aptitude, skill)
 
 
-def test_min_population_replaces_the_dead_with_their_offspring():
+def test_under_min_population_the_dead_leave_offspring_if_nobody_survives():
     world = built(40, immortal=False, max_age=1, min_population=40)
     for _ in range(3):
         ids = world.trait("id")
@@ -108,3 +110,27 @@ def test_min_population_replaces_the_dead_with_their_offspring():
         assert world.population == 40
         assert (world.trait("parent") == ids).all()
         assert (step.children == step.parents).all()
+
+
+class Fates(Part):
+    """Those with an id of 0 modulo 3 die. Those with 1 cannot give birth, and the rest hardly."""
+
+    fertility: float = 1e-12
+
+    def death_chance(self, me, world, chance):
+        return 1.0 if me.id % 3 == 0 else 0.0
+
+    def birth_chance(self, me, world, chance):
+        return self.fertility if me.id % 3 == 2 else 0.0
+
+
+@pytest.mark.parametrize(("fertility", "breeders"), [(1e-12, [2]), (0, [1, 2])])
+def test_min_population_is_made_up_by_survivors_who_can_breed(fertility, breeders):
+    parts = {Fates: {"fertility": fertility}}
+    world = built(3000, immortal=False, min_population=3000, parts=parts, traits={"energy": 77})
+    children = world.individuals(all_do(world, NORTH).children)
+    assert (world.population, children["id"].size) == (3000, 1000)
+    assert np.unique(children["parent"] % 3).tolist() == breeders
+    assert_uniform(np.bincount(children["parent"] // 300))
+    assert (children["energy"].min(), children["energy"].max()) == (1, 50)
+    assert (world.trait("energy")[children["parent"]] == 77).all()

@@ -9,6 +9,7 @@ from view_helpers import SMALL, play, single, vector
 
 from handaxe.agents import LEARNERS, LearnerSpec, make_learner
 from handaxe.envs import ForagingWorld
+from handaxe.envs.foraging.parts.plasticity import Plasticity
 
 NORTH, WEST, EAST, SOUTH, EAT = range(5)
 ALONE = {"initial_population": 1, "max_population": 1, "min_population": 0, "immortal": True}
@@ -169,3 +170,20 @@ def test_a_learner_that_is_already_built_is_refused():
     built = make_learner("perceptron", LearnerSpec(slots=4, inputs=6, actions=5, seed=1))
     with pytest.raises(ValueError, match="a name or a factory"):
         single("Forager", companions=3, learner=built)
+
+
+def test_settings_of_births_and_deaths_are_not_offered_and_the_advice_fits():
+    with pytest.raises(ValueError, match="it takes companions") as unknown:
+        single("Forager", xyz=1)
+    assert "max_age" not in str(unknown.value)
+    with pytest.raises(ValueError, match="dies: Foraging-v0 and ForagingSlots-v0 have births"):
+        single("Forager", companions=2, max_age=50)
+    with pytest.raises(ValueError, match="companions=n"):
+        single("Forager", max_population=5)
+
+
+@pytest.mark.parametrize("key", [Plasticity, "PLASTICITY"])
+def test_a_dotted_name_reaches_a_part_however_that_was_given(key):
+    env = single("Forager", parts={key: {"initial": 0.3}}, **{"parts.plasticity.cost": 1}).unwrapped
+    env.reconfigure(**{"parts.plasticity.mutation": 0.5})
+    assert env.config.parts == {"plasticity": {"initial": 0.3, "mutation": 0.5, "cost": 1}}

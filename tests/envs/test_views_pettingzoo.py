@@ -52,8 +52,19 @@ def test_pettingzoo_accepts_it_under_heavy_turnover(case):
 @pytest.mark.parametrize("case", ["open", "slots"])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_pettingzoo_accepts_extinction(case):
-    stock.parallel_api_test(many(case, **DOOMED), num_cycles=20)
-    stock.api_test(many(case, "aec", **DOOMED), num_cycles=20)
+    parallel, turns = many(case, **DOOMED), many(case, "aec", **DOOMED)
+    stock.parallel_api_test(parallel, num_cycles=20)
+    assert (parallel.world.population, parallel.world.time, parallel.agents) == (0, 3, [])
+
+    populations, step = [], turns.step
+
+    def watched_step(action):
+        step(action)
+        populations.append(turns.unwrapped.world.population)
+
+    turns.step = watched_step  # since this test of PettingZoo's resets before it returns
+    stock.api_test(turns, num_cycles=20)
+    assert 0 in populations
 
 
 @pytest.mark.kernels

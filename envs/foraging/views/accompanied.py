@@ -1,6 +1,5 @@
 """Foraging worlds in which slot 0 is the user's, and learners fill the others."""
 
-import pkgutil
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from handaxe.envs.core.arrays import Arrays, unpack_bits
 from handaxe.envs.core.checks import fits_in_memory
+from handaxe.envs.core.names import resolve
 from handaxe.envs.foraging import ACTIONS, ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS
 from handaxe.envs.foraging.state import SEASON
@@ -29,7 +29,7 @@ class Nobody:
 
     memory = 0
 
-    def begin(self, config: ForagingConfig, seed: int, own_seed: int) -> ForagingWorld:
+    def begin(self, config: ForagingConfig, seed: int, learner_seed: int) -> ForagingWorld:
         return ForagingWorld(config, seed)
 
     def step(self, world: ForagingWorld, action: int) -> None:
@@ -51,8 +51,8 @@ class AccompaniedForagers:
         adapter: Callable[[], Any] = Nobody
         if learner is not None:
             # Brains must be built for the largest rewards that they will meet.
-            richest = max(setup.configs, key=lambda own: own.food_energy)
-            adapter = partial(pkgutil.resolve_name(_COMPANIONS), richest, learner, settings)
+            richest = max(setup.configs, key=lambda config: config.food_energy)
+            adapter = partial(resolve("companions", _COMPANIONS), richest, learner, settings)
         size = count * (config.memory + adapter().memory + _BYTES_PER_WORLD)
         fits_in_memory(size, num_envs=count, companions=config.max_population - 1)
         self.episodes = [Episodes() for _ in range(count)]

@@ -1,19 +1,42 @@
 """One foraging world after another, all following from one seed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike
 
+from handaxe.envs.core.checks import known_keywords
 from handaxe.envs.foraging import ACTIONS, ForagingConfig, ForagingWorld, Step
 from handaxe.envs.foraging.declared import MATE
+from handaxe.envs.foraging.part_table import PartSettings
 from handaxe.envs.foraging.schedule import Schedule
 from handaxe.envs.foraging.state import OBITUARY
+from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.inputs import fresh_seed, not_started
 
 Changes = Mapping[Any, Any] | None
+
+
+class WorldKeywords(Keywords):
+    """The named parameters of `build`, and the fields of `ForagingConfig`.
+
+    Those that the view has `fixed` are not offered, and `build` says why they cannot change.
+    """
+
+    def __init__(self, build: Callable[..., Any], fixed: Collection[str] = ()) -> None:
+        super().__init__(build, config=ForagingConfig)
+        self._fixed = fixed
+
+    def check_known(self, owner: str, options: Mapping[str, Any]) -> None:
+        offered = [name for name in self.names if name not in self._fixed]
+        known_keywords(owner, [name for name in options if name not in self._fixed], offered)
+
+    def with_setting(self, keyword: str, table: Any, path: str, value: Any) -> Any:
+        if keyword == "parts":
+            return PartSettings.of(table or {}).changed(path, value)
+        return super().with_setting(keyword, table, path, value)
 
 
 class WorldSetup:
@@ -24,7 +47,7 @@ class WorldSetup:
         self.schedule = Schedule(config, schedule)
         self.configs = self.schedule.configs
         self.last_change = max(self.schedule.changes, default=0)
-        if any(own.inputs != config.inputs for own in self.configs):
+        if any(later.inputs != config.inputs for later in self.configs):
             raise ValueError("schedule cannot add or take away a part that agents observe")
         self.max_population = config.max_population
         self.observation_space = Box(0, 1, (config.inputs,), np.float32)

@@ -6,13 +6,13 @@ from typing import Any
 from handaxe.envs.core.checks import whole
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.views.accompanied import AccompaniedForagers
-from handaxe.envs.foraging.views.episodes import Changes, WorldSetup
+from handaxe.envs.foraging.views.episodes import Changes, WorldKeywords, WorldSetup
 from handaxe.envs.foraging.views.lone import LoneForagers
 from handaxe.envs.interfaces.batch import SingleView
-from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.vector import VectorView
 
 CELLS_PER_SOURCE = 20  # unless food_sources is given
+_OF_NUMBERS = ("initial_population", "max_population")
 _OF_BIRTH_AND_DEATH = ("max_age", "max_energy", "min_population", "lamarckian")
 
 
@@ -26,7 +26,7 @@ def _foragers(
     **fields: Any,
 ) -> LoneForagers | AccompaniedForagers:
     population = 1 + whole("companions", companions)
-    fixed = {"immortal": True, "initial_population": population, "max_population": population}
+    fixed = {"immortal": True, **dict.fromkeys(_OF_NUMBERS, population)}
     fixed |= {name: getattr(ForagingConfig, name) for name in _OF_BIRTH_AND_DEATH}
     _check_fixed(fields, fixed)
     cells = whole("size", fields.get("size", ForagingConfig.size), 1) ** 2
@@ -49,16 +49,21 @@ def _foragers(
 def _check_fixed(given: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
     for name, value in fixed.items():
         if given.get(name, value) != value:
+            advice = (
+                "companions=n gives n other foragers"
+                if name in _OF_NUMBERS
+                else "Foraging-v0 and ForagingSlots-v0 have births and deaths"
+            )
             raise ValueError(
                 f"{name} cannot be {given[name]!r} in Forager-v0, where nobody is born or dies: "
-                "set companions, or use Foraging-v0"
+                f"{advice}"
             )
 
 
 class ForagerEnv(SingleView):
     """Takes `companions`, `learner`, `learner_settings`, `schedule` and a config's fields."""
 
-    keywords = Keywords(_foragers, config=ForagingConfig)
+    keywords = WorldKeywords(_foragers, fixed=("immortal", *_OF_NUMBERS, *_OF_BIRTH_AND_DEATH))
 
 
 class ForagerVectorEnv(VectorView):

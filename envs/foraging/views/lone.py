@@ -43,16 +43,16 @@ class LoneForagers:
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         LoneForagers.__init__(self, *saved[:2])
-        for own, array in zip(self.worlds.arrays(), saved[2], strict=True):
-            own[...] = array
+        for array, saved_array in zip(self.worlds.arrays(), saved[2], strict=True):
+            array[...] = saved_array
 
     def seed(self, index: int, seed: int) -> None:
         self.worlds.stream[index] = new_stream(seed)
 
     def begin(self, chosen: Mask) -> None:
-        for own, blank in zip(self.worlds.arrays(), self._blank.arrays(), strict=True):
-            if own.size and own is not self.worlds.stream:
-                own[chosen] = blank
+        for array, blank in zip(self.worlds.arrays(), self._blank.arrays(), strict=True):
+            if array.size and array is not self.worlds.stream:
+                array[chosen] = blank
         _begin(self.worlds, chosen)
 
     def step(self, actions: NDArray[Any], active: Mask) -> NDArray[np.float64]:

@@ -8,12 +8,17 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from handaxe.envs.core.checks import fits_in_memory
-from handaxe.envs.foraging import ForagingConfig, ForagingWorld
+from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.saved_state import MOST_FOOD
-from handaxe.envs.foraging.views.episodes import Changes, Episodes, WorldSetup, further_traits
+from handaxe.envs.foraging.views.episodes import (
+    Changes,
+    Episodes,
+    WorldKeywords,
+    WorldSetup,
+    further_traits,
+)
 from handaxe.envs.foraging.views.scene import ForagingScene
 from handaxe.envs.interfaces.aec import AECView
-from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.parallel import (
     Infos,
     Observations,
@@ -32,7 +37,7 @@ class PopulationSetup(WorldSetup):
         config = self.config
         size = _BYTES_PER_CELL * config.size**2 + _BYTES_PER_AGENT * config.max_population
         fits_in_memory(config.memory + size, size=config.size, max_population=config.max_population)
-        food = max(MOST_FOOD if own.parts else own.max_food for own in self.configs)
+        food = max(MOST_FOOD if each.parts else each.max_food for each in self.configs)
         most = np.array([food] * 2 + [config.max_population, 1, 1, 1], np.float32)
         self.state_space = Box(0, np.tile(most, (config.size, config.size, 1)), dtype=np.float32)
 
@@ -72,7 +77,7 @@ class ForagingEnv(ForagingView):
     """`agents` is in order of birth, and `forager_7` is the individual with id 7 in the core."""
 
     metadata = metadata_of("Foraging-v0")
-    keywords = Keywords(PopulationSetup, config=ForagingConfig)
+    keywords = WorldKeywords(PopulationSetup)
 
     def _begin(self) -> tuple[Observations, Infos]:
         world = self._episodes.begin(self.setup)
@@ -111,9 +116,9 @@ class ForagingEnv(ForagingView):
         names = ["parent", *["mate"] * world.config.sexual, "aptitude", *further_traits(world)]
         columns = {name: world.trait_array(name)[slots].tolist() for name in ("id", *names)}
         for name in {"id", "parent", "mate"} & columns.keys():
-            columns[name] = [f"forager_{int(own)}" if own >= 0 else None for own in columns[name]]
+            columns[name] = [f"forager_{int(n)}" if n >= 0 else None for n in columns[name]]
         rows = zip(*columns.values(), strict=True)
-        return {own: dict(zip(names, record, strict=True)) for own, *record in rows}
+        return {agent: dict(zip(names, record, strict=True)) for agent, *record in rows}
 
 
 class ForagingAECEnv(AECView):

@@ -76,7 +76,8 @@ class ForagingScene:
             Histogram(f"{name} ({how})", self.agents[name], 0, 1, ends)
             for name, how in [("aptitude", "inherited"), ("skill", "learned")]
         ]
-        for name in [own for own in self.further if not re.search(r"_\d+$", own)][:_MOST_FURTHER]:
+        scalars = [name for name in self.further if not re.search(r"_\d+$", name)]
+        for name in scalars[:_MOST_FURTHER]:
             values = self.agents[name]
             low, high = -_rounded_up(-values.min(initial=0)), _rounded_up(values.max(initial=0))
             high += low == high

@@ -6,11 +6,9 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from handaxe.envs.foraging import ForagingConfig
-from handaxe.envs.foraging.views.episodes import Changes, further_traits
+from handaxe.envs.foraging.views.episodes import Changes, WorldKeywords, further_traits
 from handaxe.envs.foraging.views.population import ForagingView, PopulationSetup
 from handaxe.envs.interfaces.aec import AECView
-from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.parallel import Infos, Observations, Transition, metadata_of
 
 __all__ = ["ForagingSlotsEnv"]
@@ -26,7 +24,7 @@ class ForagingSlotsEnv(ForagingView):
     """Agent `slot_7` is whoever lives in slot 7 of the core. Its last bit says if anyone does."""
 
     metadata = metadata_of("ForagingSlots-v0")
-    keywords = Keywords(SlotsSetup, config=ForagingConfig)
+    keywords = WorldKeywords(SlotsSetup)
     lasting = (*ForagingView.lasting, "max_population")
 
     def __init__(self, **options: Any) -> None:
@@ -74,9 +72,9 @@ class ForagingSlotsEnv(ForagingView):
                 "died": dead,
                 "born": new,
                 "parent_slot": parent,
-                "aptitude": own,
+                "aptitude": aptitude,
             }
-            for name, lives, dead, new, parent, own in zip(
+            for name, lives, dead, new, parent, aptitude in zip(
                 self._acting, *(column.tolist() for column in columns), strict=True
             )
         }
