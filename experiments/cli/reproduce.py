@@ -69,10 +69,10 @@ def _show(verdicts: "Verdicts") -> None:
 
     table = Table("verdict", "claim", "criterion", "deciding case, 95% interval", box=None)
     for source, title in SOURCES.items():
-        if (own := verdicts[verdicts["source"] == source]).empty:
+        if (rows := verdicts[verdicts["source"] == source]).empty:
             continue
         table.add_row("", Text(f"\n{title}", "bold underline"))
-        for (group, name), claims in own.groupby(["group", "name"], sort=False):
+        for (group, name), claims in rows.groupby(["group", "name"], sort=False):
             table.add_row("", Text(f"{name}{' (extension)' * (group != 'papers')}", "bold"))
             for claim in claims.to_dict("records"):
                 tested = claim["verdict"] != "not testable"

@@ -9,7 +9,8 @@ from handaxe.experiments.analysis.figures import FORMATS
 from handaxe.experiments.reporting.page import REPORT
 from handaxe.experiments.reporting.writing import check_replaceable, report
 from handaxe.experiments.reproduction.catalogue import named
-from handaxe.experiments.reproduction.plan import FULL, LEFT_OUT, QUICK
+from handaxe.experiments.reproduction.plan import FULL, QUICK
+from handaxe.experiments.reproduction.records import LEFT_OUT
 from handaxe.experiments.reproduction.running import run_reproductions
 from handaxe.experiments.reproduction.verdicts import Verdicts
 from handaxe.experiments.studies import Cluster, usable_cpus

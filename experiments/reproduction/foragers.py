@@ -1,25 +1,25 @@
 """What the reproductions of the foraging world share."""
 
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
 from handaxe.agents import AUTHORS_RECIPES
 from handaxe.envs.foraging.census import MIDDLES
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
-from handaxe.experiments.analysis.plots import COLOURS, draw_band
+from handaxe.experiments.analysis.plots import COLOURS
 from handaxe.experiments.reproduction.claims import first_zero
-from handaxe.experiments.reproduction.plan import LEFT_OUT, Data, Size, Spec
+from handaxe.experiments.reproduction.plan import Size, Spec
 from handaxe.experiments.studies.runs import StoredRun
+from handaxe.experiments.veering import GENERALISTS
 
 STATED = "Its figures were not at hand, so this tests its stated claims."
 PEAK = "share of agents in the middle fifth of aptitude − that in the next fullest fifth"
 GROUP_COLOURS = {"reactive": COLOURS[1], "perceptron": COLOURS[0]}
+BLIND = [0.02, 0.02, 0.02, 0.02, 0.92]  # the theory's policy: the chances of four moves and eating
 STEPS, RUNS = 5000, 300  # in each of the paper's experiments
 
 
@@ -39,28 +39,21 @@ def evolution(size: Size, learner: str, quick: int = 24) -> Spec:
     }
 
 
-def survivors(runs: Iterable[StoredRun]) -> Iterable[StoredRun]:
-    return (run for run in runs if run.summary["extinct_at"] is None)
-
-
-def extinctions(survived: Mapping[str, Sized], planned: Mapping[str, int]) -> list[str]:
-    """A note on the runs that are left out, if any are."""
-    lost = [
-        f"{planned[group] - len(runs)} of {planned[group]} runs of {group}"
-        for group, runs in survived.items()
-        if len(runs) < planned[group]
-    ]
-    return [f"{LEFT_OUT} because they died out: {', '.join(lost)}."] * bool(lost)
-
-
-def late_shares(data: Data, study: str) -> pd.DataFrame:
-    """[surviving run, bin of aptitude] The share of agents, over every step of the last fifth."""
-    rows = [run.table["share"].to_numpy() for run in survivors(data.runs(study, "late_aptitudes"))]
-    return pd.DataFrame(rows, columns=MIDDLES, dtype=float)
+def late_shares(runs: Iterable[StoredRun]) -> pd.DataFrame:
+    """[run, bin of aptitude] The share of agents, from the runs' tables "late_aptitudes"."""
+    return pd.DataFrame(
+        [run.table["share"].to_numpy() for run in runs], columns=MIDDLES, dtype=float
+    )
 
 
 def share_between(shares: pd.DataFrame, low: float, high: float) -> "pd.Series[float]":
     return shares.iloc[:, slice(*np.searchsorted(MIDDLES, [low, high]))].sum(axis=1)
+
+
+def rarer_specialists(shares: pd.DataFrame) -> "pd.Series[float]":
+    """For each run, the share of the kind of specialist that has fewer agents."""
+    low, high = GENERALISTS
+    return share_between(shares, 0, low).combine(share_between(shares, high, 1), min)
 
 
 def peak(shares: pd.DataFrame) -> Estimate:
@@ -75,20 +68,5 @@ def crossing(samples: Mapping[float, ArrayLike]) -> Estimate:
     The first runs at all values make one curve, the second runs another, and so on. Each curve
     gives one estimate, and there is no interval unless all of them cross.
     """
-    curves = zip(*(np.asarray(own).tolist() for own in samples.values()), strict=False)
+    curves = zip(*(np.asarray(runs).tolist() for runs in samples.values()), strict=False)
     return mean_of([first_zero(list(samples), curve) for curve in curves])
-
-
-def draw_shares(panel: Axes, shares: pd.DataFrame, colour: str, label: str) -> None:
-    draw_band(panel, shares.columns, shares, colour, label)
-    panel.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    panel.set(xlabel="inherited aptitude for food type 0", ylabel="share of agents", xlim=(0, 1))
-
-
-def draw_course(
-    panel: Axes, averages: list[pd.DataFrame], column: str, colour: str, label: str
-) -> None:
-    """A column of the "averages" tables of runs that all lived to the end."""
-    if averages:
-        middles = averages[0]["step"] + (averages[0]["steps"] - 1) / 2
-        draw_band(panel, middles, [table[column] for table in averages], colour, label)

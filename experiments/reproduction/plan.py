@@ -1,8 +1,10 @@
 """What a reproduction is made of, and how large it is run."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,14 +22,13 @@ AGUILAR = "Aguilar, Bennati & Helbing (2019)"
 # The paper's names for the built-in learners.
 ALGORITHMS = {"perceptron": "PQL", "tabular": "QL", "rbm": "RQL", "deep": "DRL"}
 GROUPS = {"reactive": "non-learners", "perceptron": "learners"}
-LEFT_OUT = "Left out"  # begins a note that must be seen wherever the verdicts are
 
 
 @dataclass(frozen=True, kw_only=True)
 class Size:
     name: str
     batches: int  # of independent chains, in the artifact world
-    # These two shrink a reproduction until it only shows that it runs.
+    # With these two, a test can run a reproduction in seconds.
     most_runs: int | None = None
     shortening: float = 1.0
 
@@ -37,7 +38,7 @@ class Size:
         return min(wanted, self.most_runs or wanted)
 
     def length(self, steps: float, multiple: int = 1) -> int:
-        """This many steps or trials, or fewer in a try-out. It is a multiple of `multiple`."""
+        """This many steps or trials, or fewer in a test. It is a multiple of `multiple`."""
         return multiple * math.ceil(steps * self.shortening / multiple)
 
 
@@ -52,14 +53,23 @@ class Data(NamedTuple):
     seed: int
 
     def runs(self, study: str, table: str = "history") -> Iterator[StoredRun]:
-        return stored_runs(self.folder / study, table)
+        """Those that did not die out. The record of the reproduction names the others."""
+        stored = stored_runs(self.folder / study, table)
+        return (run for run in stored if run.summary.get("extinct_at") is None)
+
+    def late_means(self, study: str, column: str, *keys: str) -> dict[Any, list[float]]:
+        """Each run's mean of a column over its last fifth, by its values of these settings."""
+        means, values_of = defaultdict(list), itemgetter(*keys)
+        for run in self.runs(study):
+            means[values_of(run.settings)].append(run.summary[f"late_{column}"])
+        return means
 
     def seed_of(self, *labels: object) -> int:
         """A seed of its own for a simulation that is too short to be worth storing."""
         return int(fingerprint([self.seed, *labels])[:16], 16)
 
 
-class Results(NamedTuple):
+class Findings(NamedTuple):
     figures: Sequence[tuple[Figure, str]]  # each with its caption
     claims: Sequence[Claim]
     notes: Sequence[str] = ()
@@ -72,7 +82,7 @@ class Reproduction:
     paper: str = ""  # none for a question of our own, whose claims are all ours
     method: str
     studies: Callable[[Size], Specs] = lambda size: {}
-    analyse: Callable[[Data], Results]
+    analyse: Callable[[Data], Findings]
 
     @property
     def group(self) -> str:

@@ -8,6 +8,7 @@ from handaxe.envs.core.files import Content, Format
 from handaxe.experiments.reproduction.claims import Case, Claim
 
 RECORD = "reproduction.json"
+LEFT_OUT = "Left out"  # begins a note that must be seen wherever the verdicts are
 
 
 def _to_version_2(stored: Content) -> Content:

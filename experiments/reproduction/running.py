@@ -1,7 +1,8 @@
 """Run reproductions, or what is left of them."""
 
 import sys
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,9 @@ from handaxe.envs.core.files import DamagedFile
 from handaxe.experiments.analysis.figures import FORMATS, save_figure
 from handaxe.experiments.analysis.plots import styled
 from handaxe.experiments.progress import progress_bar
-from handaxe.experiments.reproduction.plan import Data, Reproduction, Size
+from handaxe.experiments.reproduction.plan import Data, Findings, Reproduction, Size
 from handaxe.experiments.reproduction.records import (
+    LEFT_OUT,
     Record,
     figure_path,
     read_record,
@@ -20,6 +22,8 @@ from handaxe.experiments.reproduction.records import (
 )
 from handaxe.experiments.storage.provenance import environment, timestamp
 from handaxe.experiments.studies import Cluster, Study, run_study
+from handaxe.experiments.studies.folder import Folder
+from handaxe.experiments.studies.summaries import label_of
 
 
 def run_reproductions(
@@ -51,28 +55,50 @@ def run_reproductions(
         with progress_bar("", 1, progress) as bar:
             if bar.visible:
                 print(f"[{number}/{len(plans)}] {record.name}: {record.title}", file=sys.stderr)
-        own = folder / record.name
+        subfolder = folder / record.name
         for name, study in studies.items():
             run_study(
-                study, own / name, cluster=cluster, progress=progress, allow_new_code=allow_new_code
+                study,
+                subfolder / name,
+                cluster=cluster,
+                progress=progress,
+                allow_new_code=allow_new_code,
             )
+        # A hidden bar keeps the simulations inside `analyse` from showing theirs.
         with styled(), nullcontext() if progress else progress_bar("", 1, shown=False):
-            figures, claims, notes = reproduction.analyse(Data(own, size, seed))
-            for index, (figure, _) in enumerate(figures):
-                for kind in FORMATS:
-                    path = figure_path(own, index, kind)
-                    # The report shows the PNG. An earlier drawing must not outlive its numbers.
-                    if kind in ("png", *formats) or path.exists():
-                        save_figure(figure, path)
-        record = replace(
-            record,
-            captions=[caption for _, caption in figures],
-            claims=list(claims),
-            notes=list(notes),
-        )
-        write_record(own, record)
-        records.append(record)
+            findings = reproduction.analyse(Data(subfolder, size, seed))
+            records.append(_store(subfolder, record, findings, formats))
     return records
+
+
+def _store(folder: Path, blank: Record, findings: Findings, formats: Collection[str]) -> Record:
+    for index, (figure, _) in enumerate(findings.figures):
+        for kind in FORMATS:
+            path = figure_path(folder, index, kind)
+            # The report shows the PNG, and a file from an earlier call must not go stale.
+            if kind in ("png", *formats) or path.exists():
+                save_figure(figure, path)
+    claims = list(findings.claims)
+    if not blank.paper:
+        claims = [replace(claim, source="ours") for claim in claims]
+    notes = list(findings.notes)
+    if lost := [text for study in blank.studies for text in _extinctions(folder / study)]:
+        notes.append(f"{LEFT_OUT} because they died out: {'; '.join(lost)}.")
+    captions = [caption for _, caption in findings.figures]
+    record = replace(blank, captions=captions, claims=claims, notes=notes)
+    write_record(folder, record)
+    return record
+
+
+def _extinctions(study: Path) -> Iterator[str]:
+    """How many runs died out, for each condition in which any did."""
+    stored = Folder.open(study)
+    runs, manifest = stored.finished(), stored.manifest
+    lost = [run.condition for run in runs if run.receipt["summary"].get("extinct_at") is not None]
+    for condition, count in Counter(lost).items():
+        varied = manifest["conditions"][condition]["varied"]
+        where = f" at {label_of(varied)}" if varied else ""
+        yield f"{count} of {manifest['replicates']} runs of “{study.name}”{where}"
 
 
 def _blank(reproduction: Reproduction, size: Size, seed: int, studies: dict[str, Study]) -> Record:

@@ -51,7 +51,7 @@ class Verdicts(pd.DataFrame):
         """The stored verdicts of one reproduction, or of a folder of them. Nothing is run."""
         if not (folders := recorded_folders(user_path(folder))):
             raise FileNotFoundError(f"{folder} holds no reproduction")
-        records = [read_record(own) for own in folders]
+        records = list(map(read_record, folders))
         if unfinished := [record.name for record in records if not record.finished]:
             raise ValueError(
                 f"{folder} has no verdicts yet for {', '.join(unfinished)}; resume it, or read the "
@@ -74,15 +74,15 @@ class Verdicts(pd.DataFrame):
         places = self.groupby(["name", "source"]).cumcount().to_numpy(float, copy=True)
         start, middles = 0.0, {}
         for source, heading in _HEADINGS.items():
-            if (own := self["source"].to_numpy() == source).any():
-                width = max(places[own].max() + 1, 2)
-                places[own] += start
+            if (chosen := self["source"].to_numpy() == source).any():
+                width = max(places[chosen].max() + 1, 2)
+                places[chosen] += start
                 middles[heading] = start + (width - 1) / 2
                 panel.axvspan(start - 0.6, start + width - 0.4, color="0.95", zorder=0)
                 start += width + 1
         for verdict, style in _MARKS.items():
-            if (own := self["verdict"].to_numpy() == verdict).any():
-                panel.plot(places[own], rows[own], linestyle="", label=verdict, **style)
+            if (chosen := self["verdict"].to_numpy() == verdict).any():
+                panel.plot(places[chosen], rows[chosen], linestyle="", label=verdict, **style)
         panel.set_xticks(list(middles.values()), list(middles))
         panel.set_yticks(np.arange(len(names)), names)
         panel.set(xlabel="claims", ylim=(max(len(names), 1) - 0.4, -0.6))

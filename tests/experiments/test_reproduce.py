@@ -10,11 +10,12 @@ import pytest
 from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
-from handaxe.experiments import Verdicts, report, reproduce
+from handaxe.experiments import Verdicts, load, report, reproduce
 from handaxe.experiments.cli import app, main
 from handaxe.experiments.reporting import reproducing
-from handaxe.experiments.reproduction import chains, running, seasons
+from handaxe.experiments.reproduction import running
 from handaxe.experiments.reproduction.catalogue import REPRODUCTIONS, named
+from handaxe.experiments.reproduction.papers import chains, seasons
 from handaxe.experiments.reproduction.plan import FULL, QUICK, Data
 from handaxe.experiments.reproduction.records import figure_path, read_record
 from handaxe.experiments.studies import Cluster, Study, run_study
@@ -124,7 +125,7 @@ def test_runs_that_died_out_are_named_beside_the_verdicts(tmp_path, monkeypatch)
     monkeypatch.setattr(reproducing, "QUICK", TINY)
     verdicts = reproduce("veering", tmp_path, workers=1)
     assert verdicts.attrs["notes"] == [
-        "veering: Left out because they died out: 2 of 2 runs of non-learners."
+        "veering: Left out because they died out: 2 of 2 runs of “reactive”."
     ]
     assert verdict(verdicts, "veering", "into specialists") == "unclear"
 
@@ -158,6 +159,19 @@ def test_what_the_first_release_stored_opens_and_goes_on(tmp_path):
     assert verdicts["verdict"].tolist() == ["holds", "holds", "fails"]
     assert "data:image/png" in report(folder).read_text("utf-8")
     assert reproduce("fig3", folder, workers=1)["value"].tolist()[:3] == verdicts["value"].tolist()
+
+
+def test_a_stored_reproduction_of_version_2_opens_with_its_study(tmp_path):
+    folder = shutil.copytree(RELEASED.with_name("reproduction-2"), tmp_path / "old")
+    stored = json.loads((folder / "invasion" / "reproduction.json").read_bytes())
+    assert stored["version"] == 2
+    values = [claim["cases"][0][1] for claim in stored["claims"]]
+    assert Verdicts.read(folder)["value"].tolist() == values
+    assert "data:image/png" in report(folder).read_text("utf-8")
+    # The study still finds its kind, and the same settings still get the same seeds.
+    seeds = load(folder / "invasion" / "meetings", "summary")["seed"]
+    study = Study(REPRODUCTIONS["invasion"].studies(TINY)["meetings"] | {"seed": 1})
+    assert seeds.tolist() == [study.seed_of(c, run) for c in study.conditions for run in range(2)]
 
 
 def test_an_interrupted_reproduction_says_so_and_resumes(everything, tmp_path, monkeypatch):

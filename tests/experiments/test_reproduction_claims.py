@@ -10,7 +10,7 @@ from handaxe.experiments import improve
 from handaxe.experiments.analysis.intervals import Estimate, exactly, interval_text, mean_of
 from handaxe.experiments.reproduction.claims import Criterion, above, below, judge, near
 from handaxe.experiments.reproduction.foragers import crossing
-from handaxe.experiments.reproduction.landscapes import escape_time
+from handaxe.experiments.reproduction.papers.landscapes import escape_time
 
 DIFFERS = Criterion(-1, 1, outside=True)
 
