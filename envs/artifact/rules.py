@@ -37,6 +37,7 @@ class Comparison(NamedTuple):
     adopted: bool
     gain: float
     weight: float  # as in `acceptance`
+    chance: float  # of adoption
     luck: float  # the uniform number that decided
 
 
@@ -53,8 +54,8 @@ def acceptance(sensitivity: float, gain: float, weight: float = 1.0) -> float:
 
 @inline
 def compare(stream: Stream, sensitivity: float, gain: float, weight: float = 1.0) -> Comparison:
-    luck = uniform(stream)
-    return Comparison(luck < acceptance(sensitivity, gain, weight), gain, weight, luck)
+    luck, chance = uniform(stream), acceptance(sensitivity, gain, weight)
+    return Comparison(luck < chance, gain, weight, chance, luck)
 
 
 @inline

@@ -80,7 +80,7 @@ def judge_model(
     )
     if copying.by_payoff:
         return compare(stream, parameters.sensitivity, gain, weight)
-    return Comparison(True, gain, weight, 0.5)
+    return Comparison(True, gain, weight, 1.0, 0.5)
 
 
 @inline

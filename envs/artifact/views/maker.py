@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import ArtifactConfig, Floats, length
 from handaxe.envs.artifact.landscape import Landscape
-from handaxe.envs.artifact.rules import Parameters, payoff, try_out
+from handaxe.envs.artifact.rules import Comparison, Parameters, payoff, try_out
 from handaxe.envs.artifact.views.scene import ArtifactScene
 from handaxe.envs.artifact.views.task import (
     DISPLACEMENT,
@@ -24,6 +24,7 @@ from handaxe.envs.artifact.views.task import (
     draw_start,
     move_optimum,
     propose,
+    show_move,
     show_place,
     show_trial,
     split_options,
@@ -63,6 +64,7 @@ class Artifacts:
         self._seen = np.zeros((count, *space.shape), np.float32)
         self._state = self._streams, self._points, self._values, self._seen
         self._actions = np.zeros((count, dimensions))
+        self._comparisons = np.zeros((count, len(Comparison._fields)))
 
     @property
     def offsets(self) -> Floats:
@@ -100,7 +102,7 @@ class Artifacts:
 
     def _advance(self, active: Mask) -> int:
         """Act on `_actions`, unless one is bad. Then return its index."""
-        arguments = self._tier, self.max_step, self._actions, active
+        arguments = self._tier, self.max_step, self._actions, active, self._comparisons
         return int(self.landscape.run(_step, self._state, *arguments))
 
     def _take_all(self, actions: NDArray[Any]) -> None:
@@ -174,6 +176,18 @@ def _spell_out(choice: int, actions: Floats, index: int) -> None:
         actions[index, (choice - 1) // 2] = choice % 2 * 2 - 1
 
 
+@inline
+def _keep(comparison: Comparison, rows: Floats, index: int) -> None:
+    row = rows[index]
+    row[0], row[1], row[2], row[3], row[4] = comparison
+
+
+@inline
+def _kept(rows: Floats, index: int) -> Comparison:
+    row = rows[index]
+    return Comparison(row[0] > 0, row[1], row[2], row[3], row[4])
+
+
 @kernel
 def _spell_out_all(choices: NDArray[np.int64], actions: Floats) -> None:
     flat = actions.flat
@@ -209,6 +223,7 @@ def _step(
     max_step: float,
     actions: Floats,
     active: Mask,
+    comparisons: Floats,
     streams: Stream,
     points: Floats,
     values: Floats,
@@ -227,11 +242,13 @@ def _step(
             stream, trial = streams[index, _CHOICES], points[TRIAL, index]
             comparison = try_out(stream, parameters, positions, payoffs, index, trial)
             values[GAIN, index] = comparison.gain if comparison.adopted else 0.0
-            shown = with_secret_luck(stream, parameters.sensitivity, comparison)
-            show_trial(tier, parameters.sensitivity, shown, points, index, seen)
+            _keep(with_secret_luck(stream, comparison), comparisons, index)
             if parameters.optimum_drift > 0:
                 move_optimum(stream, parameters, points, values, index, index + 1)
     for index in range(active.size):
         if active[index]:
+            comparison = _kept(comparisons, index)
+            show_trial(tier, parameters.sensitivity, comparison, points, index, seen)
+            show_move(points, index, seen)
             show_place(tier, points, values, index, seen)
     return _DONE

@@ -41,6 +41,7 @@ from handaxe.envs.artifact.views.task import (
     begin_at,
     draw_start,
     move_optimum,
+    show_move,
     show_place,
     show_trial,
     split_options,
@@ -233,7 +234,7 @@ def _copy(
         count = find_models(stream, copying, payoffs.size, index)
         if count == 0:
             _note_way_to(points, index, index)
-            return _NOBODY, Comparison(False, 0.0, 1.0, 0.5)
+            return _NOBODY, Comparison(False, 0.0, 1.0, 0.0, 0.5)
         choice = choose_model(stream, parameters, positions, payoffs, copying.models, count)
     _note_way_to(points, index, choice[0])
     made = judge_model(stream, parameters, copying, positions, payoffs, index, choice)
@@ -241,7 +242,7 @@ def _copy(
         _make_copy(stream, parameters, copying.error, points, payoffs, index, choice[0])
     # One who copies at random still sees a noisy difference, which decides nothing.
     luck = made.luck if copying.by_payoff else uniform(stream)
-    return choice[0], Comparison(made.adopted, made.gain, made.weight, luck)
+    return choice[0], Comparison(made.adopted, made.gain, made.weight, made.chance, luck)
 
 
 @kernel
@@ -274,6 +275,7 @@ def _take_turns(
             model, comparison = _copy(stream, parameters, copying, points, payoffs, index, model)
         models[index], values[GAIN, index] = model, payoffs[index] - before
         show_trial(tier, parameters.sensitivity, comparison, points, index, seen)
+        show_move(points, index, seen)  # now, since the next in turn may copy this one
         seen[index, -1] = actions[index]
     if parameters.optimum_drift > 0:
         move_optimum(streams[-1], parameters, points, values, 0, order.size)

@@ -25,6 +25,7 @@ from handaxe.envs.artifact.views.task import (
     TRIAL,
     begin_at,
     propose,
+    show_move,
     show_place,
     show_trial,
     with_secret_luck,
@@ -196,7 +197,8 @@ def _step(
             values[GAIN, index] = comparison.gain if comparison.adopted else 0.0
             if comparison.adopted:
                 adopt(points[POSITION], values[PAYOFF], index, points[TRIAL, index], value)
-            shown = with_secret_luck(streams[index, 0], sensitivity, comparison)
+            shown = with_secret_luck(streams[index, 0], comparison)
             show_trial(STANDARD, sensitivity, shown, points, index, seen)
+            show_move(points, index, seen)
             show_place(STANDARD, points, values, index, seen)
     return bad

@@ -12,7 +12,6 @@ from handaxe.envs.artifact.config import ArtifactConfig, Floats, Spread
 from handaxe.envs.artifact.rules import (
     Comparison,
     Parameters,
-    acceptance,
     drift,
     payoff,
     perceived_gain,
@@ -115,29 +114,28 @@ def move_optimum(
 
 
 @inline
-def with_secret_luck(stream: Stream, sensitivity: float, comparison: Comparison) -> Comparison:
+def with_secret_luck(stream: Stream, comparison: Comparison) -> Comparison:
     """The same outcome, with other luck that would have led to it.
 
     The perceived gain shows its luck to many digits. From those of one draw a short search finds
     the stream's state, and so every later error. A sum of two draws cannot be undone in that way.
     """
-    share = comparison.luck + unit(bits_at(stream[0], _FAR_AHEAD))
-    share -= share >= 1
-    chance = acceptance(sensitivity, comparison.gain, comparison.weight)
-    luck = share * chance if comparison.adopted else chance + share * (1 - chance)
-    return Comparison(comparison.adopted, comparison.gain, comparison.weight, luck)
+    adopted, gain, weight, chance, luck = comparison
+    share = luck + unit(bits_at(stream[0], _FAR_AHEAD))
+    share -= np.floor(share)
+    rejected = 1.0 - adopted  # as a number, since a branch on it is mispredicted
+    other_luck = rejected * chance + share * abs(rejected - chance)
+    return Comparison(adopted, gain, weight, chance, other_luck)
 
 
 @inline
 def show_trial(
     tier: int, sensitivity: float, comparison: Comparison, points: Floats, index: int, seen: Seen
 ) -> None:
-    """Write into `seen[index]` what an individual tried and how that went, and add up its moves."""
+    """Write into `seen[index]` what an individual tried, and how that went."""
     dimensions = points.shape[2]
     for trait in range(dimensions):
-        change = points[CHANGE, index, trait]
-        seen[index, dimensions + trait] = change
-        points[DISPLACEMENT, index, trait] += change * comparison.adopted
+        seen[index, dimensions + trait] = points[CHANGE, index, trait]
     seen[index, 2 * dimensions] = comparison.adopted
     if tier != HARD:
         gain = perceived_gain(sensitivity, comparison)
@@ -146,12 +144,20 @@ def show_trial(
 
 
 @inline
+def show_move(points: Floats, index: int, seen: Seen) -> None:
+    """Add the change to the displacement, if `show_trial` has shown that it was adopted."""
+    dimensions = points.shape[2]
+    adopted = seen[index, 2 * dimensions]
+    for trait in range(dimensions):
+        moved = points[DISPLACEMENT, index, trait] + adopted * points[CHANGE, index, trait]
+        points[DISPLACEMENT, index, trait] = seen[index, trait] = moved
+
+
+@inline
 def show_place(tier: int, points: Floats, values: Floats, index: int, seen: Seen) -> None:
-    """Write into `seen[index]` where an individual now is, and note its distance."""
+    """Write into `seen[index]` what the tier shows of the optimum, and note its distance."""
     dimensions = points.shape[2]
     values[DISTANCE, index] = math.sqrt(squared_distance(points[POSITION, index]))
-    for trait in range(dimensions):
-        seen[index, trait] = points[DISPLACEMENT, index, trait]
     if tier == EASY:
         for trait in range(dimensions):
             seen[index, 2 * dimensions + 2 + trait] = points[POSITION, index, trait]
