@@ -50,7 +50,8 @@ class Experience(NamedTuple):
 class Learner(Protocol):
     """Each step calls `act`, then `learn` about the step before, and then `inherit`.
 
-    Under a learner whose `gains_skill` attribute is false, nobody gains skill. `Portable`, `Sexual`
+    Under a learner whose `gains_skill` attribute is false, nobody gains skill. One that changes
+    its brains in `act` needs the attribute `learning`, as `choose` explains. `Portable`, `Sexual`
     and `WithTraits` say what else a learner may have.
     """
 

@@ -17,6 +17,7 @@ from handaxe.agents.protocol import (
 )
 from handaxe.envs.core.checks import user_path
 from handaxe.envs.core.names import canonical, resolve
+from handaxe.envs.foraging.traits import Trait
 
 LEARNERS = {
     "reactive": "handaxe.agents.foraging.reactive:Reactive",
@@ -86,6 +87,11 @@ def make_learner(
         raise ValueError(
             f"learner {type(made).__name__} cannot live with the part sex: it needs the method "
             "recombine(children, parents, mates)"
+        )
+    traits = _table(getattr(made, "traits", None)).values()
+    if any(isinstance(trait, Trait) for trait in traits) and not hasattr(made, "use_traits"):
+        raise ValueError(
+            f"learner {type(made).__name__} has traits, so it needs the method use_traits(world)"
         )
     refuse_unused(made, settings or {})
     return made

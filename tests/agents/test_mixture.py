@@ -84,6 +84,7 @@ def test_the_compiled_loop_and_the_protocol_give_one_run(world):
         run = Evolution(SMALL.changed(world), kind, seed=1, learner_settings=settings)
         assert runs_compiled(run.learner) == (kind is Mixture)
         run.advance(50)
+        assert np.unique(run.world.individuals()["kind"]).size == 3
         run = pickle.loads(pickle.dumps(run)) if kind is Mixture else run
         run.advance(50)
         living = run.world.individuals()
@@ -92,7 +93,6 @@ def test_the_compiled_loop_and_the_protocol_give_one_run(world):
             brains = member.get_brains(living["slot"][living["kind"] == index])
             states[-1] |= {f"{index}.{name}": array for name, array in brains.items()}
     assert_same_arrays(*states)
-    assert np.unique(run.world.individuals()["kind"]).size == 3
 
 
 def test_a_users_member_is_shown_its_own_kind_alone():
@@ -236,6 +236,11 @@ def test_a_share_of_less_than_one_founder_is_refused():
     assert [(founders(share) == 0).sum() for share in (0, 1 / 60)] == [0, 1]
     with pytest.raises(ValueError, match=r"shares.perceptron=0.016 is less than one of the 60"):
         founders(0.016)
+
+
+def test_traits_that_no_method_would_read_are_refused():
+    with pytest.raises(ValueError, match="needs the method use_traits"):
+        populate(SMALL, type("Unread", (Eater,), {"traits": Selective.traits}), 1, 1)
 
 
 def test_with_learning_reaches_every_member():
