@@ -60,13 +60,22 @@ def populate(
     **world_keywords: Any,
 ) -> tuple[ForagingWorld, Learner]:
     """A new world, and the learner that lives in it."""
-    brains = learner_for(config, learner, learner_seed, settings)
-    world = ForagingWorld(config, world_seed, traits=traits_of(brains), **world_keywords)
-    if traits_of(brains) and hasattr(brains, "found"):
-        brains.found(world)
-    _show_traits(brains, world)
-    world.let_gain_skill(who_gains_skill(brains, world))
-    return world, brains
+    brains = make_learner(learner, spec_for(config, learner_seed), settings)
+    return settle(brains, config, world_seed, **world_keywords), brains
+
+
+def settle(
+    learner: Learner, config: ForagingConfig, seed: Seed, founding: bool = True, **keywords: Any
+) -> ForagingWorld:
+    """A world for a new learner. `founding` is false if a saved state will replace the founders."""
+    founders = np.arange(config.initial_population)
+    learner.inherit(founders, founders.copy())
+    world = ForagingWorld(config, seed, traits=traits_of(learner), **keywords)
+    if founding and traits_of(learner) and hasattr(learner, "found"):
+        learner.found(world)
+    _show_traits(learner, world)
+    world.let_gain_skill(who_gains_skill(learner, world))
+    return world
 
 
 def live(learner: Learner, world: ForagingWorld, censuses: Censuses, learning: bool = True) -> None:

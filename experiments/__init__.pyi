@@ -1,5 +1,6 @@
 from .evolution import Evolution as Evolution
 from .evolution import Run as Run
+from .evolution import RunSpec as RunSpec
 from .evolution import evolve as evolve
 from .improvement import improve as improve
 from .reporting.reproducing import reproduce as reproduce

@@ -1,24 +1,22 @@
 """Save a world with its learners, and continue it under changed conditions."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from inspect import ismethod
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 
-from handaxe.agents import RecordedSettings
-from handaxe.agents.population import learner_for
 from handaxe.agents.protocol import LearnerFactory
-from handaxe.agents.registry import LEARNERS, learner_name, outside_inputs
+from handaxe.agents.registry import LEARNERS, outside_inputs, with_learning
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import flag, user_path
 from handaxe.envs.core.files import Content, Format, write_atomically
+from handaxe.envs.core.names import canonical
 from handaxe.envs.foraging import ForagingConfig
-from handaxe.envs.foraging.schedule import Schedule
 from handaxe.envs.streams import Seed
-from handaxe.experiments.evolution import Evolution
+from handaxe.experiments.evolution import Evolution, RunSpec, checking
 from handaxe.experiments.evolution.lineage import (
     described,
     named,
@@ -26,53 +24,48 @@ from handaxe.experiments.evolution.lineage import (
     refuse_unimported,
     stored_config,
 )
-from handaxe.experiments.evolution.setups import (
-    GivenSchedule,
-    changed_settings,
-    checked_schedule,
-    flat_changes,
-)
+from handaxe.experiments.evolution.migrations import world_from_version_1, world_from_version_2
+from handaxe.experiments.evolution.spec import OF_LEARNER, checked_schedule, flat_changes
 from handaxe.experiments.measures import GivenMeasures
-from handaxe.experiments.storage.keys import plain
+from handaxe.experiments.storage.keys import flatten, plain, split
 
 __all__ = ["SavedWorld"]
 
+FORMAT = Format("world", world_from_version_1, world_from_version_2)
 _ALIKE = ({"reactive", "perceptron"}, {"deep", "deep-torch"})  # in their brains
 _SEASONS = ("season_length", "fixed_season", "parts.seasons")
-
-
-def _from_first_release(old: Content) -> Content:
-    """It set the skill_gain of those who did not learn to 0, and forgot what it had been."""
-    learned = old["learning"] and old["learner_settings"].get("learning", True)
-    skill_gain = old["config"]["skill_gain"] or (0.0 if learned else None)
-    added: Content = {"skill_gain": skill_gain, "schedule": {}, "measures": {}}
-    return old | added | {"average_measures": False, "genealogy": False}
-
-
-FORMAT = Format("world", _from_first_release)
+_UNSTORED = ("world", "islands", "compiled")  # the world is stored as "config"
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class SavedWorld:
     """A moment of an `Evolution`, history included. Forks share nothing with it or each other."""
 
-    config: ForagingConfig  # as it was being run: skill_gain is 0 for non-learners
-    skill_gain: float | None  # the one that learners would have
-    learner: str  # a built-in name, or a `module:name`
-    learner_settings: dict[str, Any]
-    learning: bool  # false if a fork has stopped it
+    # The settings in force, and the changes still to come. Its learner is a name, and if it came
+    # from a file, each of its measures is None.
+    spec: RunSpec
     seed: int | None  # with which the run began
-    schedule: dict[int, dict[str, Any]]  # what is still to come
-    record_every: int
-    measures: dict[str, Any]  # a file holds their names alone
-    average_measures: bool
-    diets: bool
-    genealogy: bool
-    arrays: Arrays = field(repr=False)
+    gains_skill: bool  # whether anyone does
+    knows_skill_gain: bool  # false for a file that holds 0 in place of the one that was asked for
+    arrays: Arrays
 
     def __repr__(self) -> str:
         alive = np.count_nonzero(self.arrays["world.alive"])
         return f"<SavedWorld of {self.learner!r}, with {alive:,} alive>"
+
+    @property
+    def config(self) -> ForagingConfig:
+        """The world as it was being run, so its `skill_gain` is 0 for non-learners."""
+        return self.spec.world if self.gains_skill else replace(self.spec.world, skill_gain=0)
+
+    @property
+    def learner(self) -> str:
+        """A built-in name, or a `module:name`."""
+        return str(self.spec.learner)
+
+    @property
+    def learner_settings(self) -> dict[str, Any]:
+        return dict(self.spec.learner_settings)
 
     @classmethod
     def of(
@@ -82,31 +75,28 @@ class SavedWorld:
         learner_settings: Mapping[str, Any] | None = None,
     ) -> Self:
         """A built-in learner is recognised. Your own needs its `learner_settings`, even if {}."""
-        arrays, setups = evolution.get_state(), evolution.setups
-        setup, began = setups.at(evolution.world.time), described(setups.first.learner_settings)
-        name, used = named(evolution.learner, evolution.learner, setup.learner_settings)
+        arrays, now = evolution.get_state(), evolution.world.time
+        spec, began = evolution.spec.at(now), described(evolution.spec.learner_settings)
+        name, used = named(evolution.learner, evolution.learner, spec.learner_settings)
         if learner_settings is None and name not in LEARNERS:
             raise ValueError(
                 f"learner_settings must be given, even if {{}}, to save the learner {name!r}"
             )
-        if learner and learner_name(learner) != name:  # it names a function that made the learner
-            name, used = learner_name(learner), dict(setup.learner_settings)
+        if learner and canonical("learner", learner, LEARNERS) != name:
+            name, used = learner, dict(spec.learner_settings)  # a function that made the learner
         for key, value in (learner_settings or {}).items():
             if key not in began or described(used.get(key)) == began[key]:  # else it has changed
                 used[key] = value
         return cls(
-            config=evolution.world.config,
-            skill_gain=setup.config.skill_gain,
-            learner=name,
-            learner_settings=plain("learner_settings", _by_name(used)),
-            learning=evolution.learning,
-            seed=int(evolution.seed) if isinstance(evolution.seed, int | np.integer) else None,
-            schedule=setups.after(evolution.world.time),
-            record_every=evolution.record_every,
-            measures=dict(evolution.records.measures.given),
-            average_measures=evolution.records.average_measures,
-            diets=evolution.lives.has_diets,
-            genealogy=evolution.lives.has_genealogy,
+            spec=replace(
+                spec,
+                learner=name,
+                learner_settings=plain("learner_settings", _by_name(used)),
+                schedule=evolution.spec.changes_after(now),
+            ),
+            seed=seed if isinstance(seed := evolution.seed, int) else None,
+            gains_skill=spec.learning and bool(getattr(evolution.learner, "gains_skill", True)),
+            knows_skill_gain=True,
             arrays=arrays,
         )
 
@@ -117,18 +107,28 @@ class SavedWorld:
     @classmethod
     def from_bytes(cls, content: bytes, source: object = "the saved world") -> Self:
         header, arrays = FORMAT.unpack(content, source)
-        if missing := {own.name for own in fields(cls)} - {*header, "arrays"}:
+        facts = [field.name for field in fields(cls) if field.name not in ("spec", "arrays")]
+        if missing := {"config", "learner", "schedule", *facts} - {*header}:
             raise ValueError(f"{source} lacks {', '.join(sorted(missing))}")
-        header |= {"config": stored_config(header["config"]), "arrays": arrays}
-        header["schedule"] = checked_schedule(header["schedule"])
-        return cls(**{own.name: header[own.name] for own in fields(cls)})
+        for changes in checked_schedule(header["schedule"]).values():
+            for key in changes:
+                if key.startswith("parts."):
+                    refuse_unimported("part", split(key)[1])
+        stored = {
+            field.name: header[field.name] for field in fields(RunSpec) if field.name in header
+        }
+        spec = RunSpec(world=stored_config(header["config"]), **stored)
+        return cls(spec=spec, arrays=arrays, **{name: header[name] for name in facts})
 
     def write(self, path: str | PathLike[str]) -> None:
         write_atomically(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        header = {own.name: getattr(self, own.name) for own in fields(self) if own.name != "arrays"}
-        header |= {"config": asdict(self.config), "measures": dict.fromkeys(self.measures)}
+        names = [field.name for field in fields(RunSpec) if field.name not in _UNSTORED]
+        header: Content = {name: getattr(self.spec, name) for name in names}
+        header |= {"config": vars(self.spec.world), "measures": dict.fromkeys(self.spec.measures)}
+        header |= {"seed": self.seed, "gains_skill": self.gains_skill}
+        header["knows_skill_gain"] = self.knows_skill_gain
         return FORMAT.pack(plain("a setting", header), self.arrays)
 
     def fork(
@@ -139,10 +139,11 @@ class SavedWorld:
         genomes_only: bool = False,
         world: Mapping[str, Any] | None = None,
         learner_settings: Mapping[str, Any] | None = None,
-        schedule: GivenSchedule = None,
+        schedule: Mapping[Any, Mapping[str, Any]] | None = None,
         measures: GivenMeasures = None,
         seed: Seed = None,
         learner: str | LearnerFactory | None = None,
+        compiled: bool | None = None,
     ) -> Evolution:
         """A run that goes on from here. With no arguments, its future is the original's.
 
@@ -158,138 +159,127 @@ class SavedWorld:
             seed: Gives the world other luck. Forks with one seed start with the same luck.
             learner: Another learner with the same kind of brain, or your own learner's class or
                 `module:name`. A file is data, so the name in it is never imported unasked.
+            compiled: False runs your own parts as plain Python, as in `evolve`.
         """
-        changes, learner_changes = flat_changes("world", world or {}), learner_settings or {}
-        learns = flag("learning", self.learning if learning is None else learning)
-        learner, settings = self._learner(learner, learning, learner_changes)
-        measures = self.measures if measures is None else measures
-        if measures is self.measures and None in self.measures.values():
-            raise ValueError(
-                "this world's measures are your own; "
-                f"pass measures= for {', '.join(self.measures)}, or {{}} to go on without them"
-            )
-        config = self.config.changed({"skill_gain": self.skill_gain or 0.0})
-        evolution = Evolution(
-            config,
-            learner,
-            seed=self.seed,
-            record_every=self.record_every,
-            learner_settings=settings,
-            diets=self.diets,
-            measures=measures,
-            average_measures=self.average_measures and bool(measures),
-            genealogy=self.genealogy,
+        if learning is not None:
+            flag("learning", learning)
+        before = self._with_learner(learner, learning)
+        before = self._with_measures(before, measures)
+        if compiled is not None:
+            before = replace(before, compiled=compiled)
+        resumed = before.changed({"learner_settings": learner_settings or {}})
+        if learning and resumed.learner_settings.get("learning") is False:
+            raise ValueError("learning=True contradicts the learning in learner_settings")
+        if learner is None:
+            self._refuse_unimported_learners(resumed)
+        evolution = self._resume(resumed, before)
+
+        spec = replace(
+            resumed,
+            learning=resumed.learning if learning is None else learning,
+            schedule=resumed.schedule if schedule is None else schedule,
         )
-        try:
-            evolution.set_state(self._state(learner))
-        except ValueError as error:
-            if not settings.changes:
-                raise
-            changed = ", ".join(sorted(settings.changes))
-            raise ValueError(
-                f"these brains cannot go on with another {changed}: {error}"
-            ) from error
-        core = evolution.world
-        coming = checked_schedule(self.schedule if schedule is None else schedule)
+        changes = dict(flat_changes("world", world or {}))
         if flag("freeze_seasons", freeze_seasons):
-            for key in [*changes, *(key for own in coming.values() for key in own)]:
-                if key.startswith(_SEASONS):
-                    raise ValueError(f"freeze_seasons contradicts the {key} in world or schedule")
-            changes["fixed_season"] = core.season
-        before, config = config, config.changed(changes)
-        self._check_skill(evolution, learning, changes)
-        _check_changes(before, config, coming, core.time)
-        if not learns and "learning" in settings:  # this refuses a learning_rate, for example
-            stopped = RecordedSettings(self.learner_settings | {"learning": False}, learner_changes)
-            learner_for(config, learner, 0, stopped)
-
-        deeds = {"genomes_only": flag("genomes_only", genomes_only) or None, "seed": seed}
-        evolution.branch(
-            config, coming, learns, **{k: v for k, v in deeds.items() if v is not None}
-        )
-        if genomes_only:
-            living = np.flatnonzero(core.alive)
-            evolution.portable().forget(living)
-            core.forget_skill(living)
-        if seed is not None:
-            core.reseed(seed)
-        return evolution
-
-    def _state(self, learner: str | LearnerFactory) -> Arrays:
-        """Release 0.1.0 kept no lineage, so its worlds get one from the run as it was saved."""
-        if "records.columns" in self.arrays:
-            return self.arrays
-        saved = Evolution(
-            self.config,
-            self.learner if self.learner in LEARNERS else learner,
-            seed=self.seed,
-            learner_settings=RecordedSettings(self.learner_settings),
-            diets=self.diets,
-        )
-        saved.set_state(self.arrays)
-        return saved.get_state()
-
-    def _check_skill(self, fork: Evolution, learning: bool | None, changes: dict[str, Any]) -> None:
-        learns = self.learning if learning is None else learning
-        gains = learns and getattr(fork.learner, "gains_skill", True)
-        if changes.get("skill_gain") and not gains:
+            _refuse_changes_of_seasons([changes, *spec.schedule.values()])
+            changes["fixed_season"] = evolution.world.season
+        spec = replace(spec, world=spec.world.changed(changes))
+        self._check_fork(evolution, before, spec, new_schedule=schedule is not None)
+        starts_learning = learning or (self.learner, spec.learner) == ("reactive", "perceptron")
+        if starts_learning and not self.knows_skill_gain and "skill_gain" not in changes:
             raise ValueError(
-                "the skill_gain in world contradicts that nobody learns in this fork; "
-                "learning=True makes them learn"
-            )
-        starts = gains and (learning or self.learner == "reactive")
-        if starts and self.skill_gain is None and "skill_gain" not in changes:
-            raise ValueError(
-                "release 0.1.0 did not save the skill_gain of those who do not learn; "
+                "this world's file did not save the skill_gain of those who do not learn; "
                 "give it, as in world={'skill_gain': 0.2}"
             )
 
-    def _learner(
-        self, given: str | LearnerFactory | None, learning: bool | None, changes: Mapping[str, Any]
-    ) -> tuple[str | LearnerFactory, RecordedSettings]:
+        events: dict[str, Any] = {} if seed is None else {"seed": seed}
+        if flag("genomes_only", genomes_only):
+            events["genomes_only"] = True
+        evolution.branch(spec, **events)
+        if genomes_only:
+            living = np.flatnonzero(evolution.world.alive)
+            evolution.portable().forget(living)
+            evolution.world.forget_skill(living)
+        if seed is not None:
+            evolution.world.reseed(seed)
+        return evolution
+
+    def _with_learner(self, given: str | LearnerFactory | None, learning: bool | None) -> RunSpec:
+        """The saved spec, with the learner that is to take over the brains."""
         if given is None and self.learner not in LEARNERS:
             raise ValueError(f"this world's learner is your own; pass learner={self.learner!r}")
-        learner = given or (
-            "perceptron" if learning and self.learner == "reactive" else self.learner
-        )
-        learner = learner_name(learner) if isinstance(learner, str) else learner
-        pair, settings = {learner, self.learner}, dict(self.learner_settings)
+        spec = self.spec if given is None else replace(self.spec, learner=given)
+        learner, settings = spec.learner, self.learner_settings
+        pair = {learner, self.learner}
         if len(pair & LEARNERS.keys()) == 2 and pair not in _ALIKE:
             raise ValueError(f"learner {learner!r} cannot take over the brains of {self.learner!r}")
-        if given is None:
-            kept = {name: own for name, own in settings.items() if name not in changes}
-            for name in outside_inputs(self.learner, kept)[0]:
-                refuse_unimported("policy or learner", name)
-        if "reactive" in (learner, self.learner) and learner != self.learner:
+        if len(pair) == 2 and "reactive" in pair:
             settings.pop("learning", None)  # which is what tells a perceptron from it
-        if learning and learner in LEARNERS:
-            settings |= {name: True for name in ("learning", "gains_skill") if name in settings}
-        wanted = self.learning if learning is None else learning
-        waits = learning is False and settings.get("learning")  # for when it is switched on again
-        if (learning or not wanted) and not waits and changes.get("learning", wanted) != wanted:
-            raise ValueError(f"learning={wanted} contradicts the learning in learner_settings")
-        return learner, changed_settings(settings, plain("learner_settings", changes))
+        if learning and learner == "reactive" and given is not None:
+            raise ValueError("learning=True contradicts learner='reactive'")
+        if learning:
+            learner, settings = with_learning(learner, settings)
+        return replace(spec, learner=learner, learner_settings=settings)
+
+    def _with_measures(self, spec: RunSpec, measures: GivenMeasures) -> RunSpec:
+        if measures is not None:
+            averaged = spec.average_measures and bool(measures)
+            return replace(spec, measures=measures, average_measures=averaged)
+        if None in spec.measures.values():
+            raise ValueError(
+                "this world's measures are your own; "
+                f"pass measures= for {', '.join(spec.measures)}, or {{}} to go on without them"
+            )
+        return spec
+
+    def _refuse_unimported_learners(self, spec: RunSpec) -> None:
+        """Only names that are in the file are refused, and not those that the fork was given."""
+        in_file, needed = (
+            {
+                name
+                for stage in each.stages.configs
+                for name in outside_inputs(self.learner, stage.learner_settings)[0]
+            }
+            for each in (self.spec, spec)
+        )
+        for name in in_file & needed:
+            refuse_unimported("policy or learner", name)
+
+    def _resume(self, spec: RunSpec, before: RunSpec) -> Evolution:
+        try:
+            return Evolution.as_stored(spec, self.seed, self.arrays)
+        except ValueError as error:
+            changed = [key.removeprefix(OF_LEARNER) for key in spec.differences(before)]
+            if not changed:
+                raise
+            raise ValueError(
+                f"these brains cannot go on with another {', '.join(changed)}: {error}"
+            ) from error
+
+    def _check_fork(
+        self, evolution: Evolution, before: RunSpec, spec: RunSpec, new_schedule: bool
+    ) -> None:
+        now = evolution.world.time
+        before.check_change(spec)
+        if (first := min(spec.schedule, default=now)) < now:
+            raise ValueError(f"schedule has a change at step {first}, but it is step {now} by now")
+        facts = checking.facts_by_stage(spec, evolution.learner, evolution.spec.at(now))
+        idle = checking.idleness(spec, facts, previous=before)
+        changed = spec.differences(before)
+        idle.refuse(changed)
+        if new_schedule:
+            idle.refuse_changes()
+
+
+def _refuse_changes_of_seasons(tables: list[Mapping[str, Any]]) -> None:
+    for key in (key for changes in tables for key in flatten(changes)):
+        if key.startswith(_SEASONS):
+            raise ValueError(f"freeze_seasons contradicts the {key} in world or schedule")
 
 
 def _by_name(value: Any) -> Any:
     """Settings, with the `module:name` of each class or function that has one."""
     if isinstance(value, Mapping):
         return {key: _by_name(item) for key, item in value.items()}
-    return (
-        path_of(value)
-        if "<" not in getattr(value, "__qualname__", "<") and not ismethod(value)
-        else value
-    )
-
-
-def _check_changes(
-    old: ForagingConfig,
-    new: ForagingConfig,
-    steps: Collection[int],
-    now: int,
-) -> None:
-    old.check_change(new)
-    if not steps:
-        Schedule(new).idleness(old).refuse(new.differences(old))
-    if min(steps, default=now) < now:
-        raise ValueError(f"schedule has a change at step {min(steps)}, but it is step {now} by now")
+    importable = "<" not in getattr(value, "__qualname__", "<") and not ismethod(value)
+    return path_of(value) if importable else value

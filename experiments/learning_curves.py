@@ -99,14 +99,11 @@ def learning_curves(
         raise ValueError("replicates need a learner's name or factory, got one already built")
     seeds = seed_sequence(seed).generate_state(whole("replicates", replicates, 1, 10**6), np.uint64)
     keywords: dict[str, Any] = {"after": _marks(after), "window": window, "probe": probe}
+    keywords["learner_settings"] = learner_settings
     curves = []
     with progress_bar("replicates", len(seeds)) as bar:
-        for own in seeds.tolist():
-            curves.append(
-                learning_curve(
-                    learner, config, seed=own, learner_settings=learner_settings, **keywords
-                )
-            )
+        for replicate_seed in seeds.tolist():
+            curves.append(learning_curve(learner, config, seed=replicate_seed, **keywords))
             bar(1)
     table = pd.concat(curves, keys=range(len(curves)), names=["replicate"])
     return table.reset_index("replicate").reset_index(drop=True)

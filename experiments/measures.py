@@ -1,6 +1,5 @@
 """A user's own columns of a history."""
 
-import pkgutil
 import reprlib
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -8,10 +7,24 @@ from typing import Any
 import numpy as np
 
 from handaxe.envs.core.arrays import Arrays
+from handaxe.envs.core.names import resolve
+from handaxe.envs.core.settings import ReadOnlyDict
 
 # From one array for each trait, with a row for each individual, to one number.
 Measure = Callable[[Arrays], Any]
 GivenMeasures = Mapping[str, Measure | str] | None
+
+
+def checked_measures(given: GivenMeasures) -> ReadOnlyDict:
+    """The table as it was given. Nothing is imported yet."""
+    if not isinstance(given, Mapping | None):
+        raise ValueError(
+            f"measures must map the name of a column to a function, got {reprlib.repr(given)}"
+        )
+    for name in given or ():
+        if not (isinstance(name, str) and name.strip()):
+            raise ValueError(f"a measure's name must be text, got {name!r}")
+    return ReadOnlyDict(given or {})
 
 
 class Measures:
@@ -21,18 +34,12 @@ class Measures:
     """
 
     def __init__(self, given: GivenMeasures, taken: Collection[str] = ()) -> None:
-        if not isinstance(given, Mapping | None):
-            raise ValueError(
-                f"measures must map the name of a column to a function, got {reprlib.repr(given)}"
-            )
-        self.given = dict(given or {})
-        for name in self.given:
-            if not (isinstance(name, str) and name.strip()):
-                raise ValueError(f"a measure's name must be text, got {name!r}")
+        self.given = checked_measures(given)
+        self.names = tuple(self.given)
+        for name in self.names:
             if name in taken or name == "replicate":
                 raise ValueError(f"measure {name!r} needs another name: a column has that one")
-        self.names = tuple(self.given)
-        self._functions = {name: _found(name, own) for name, own in self.given.items()}
+        self._functions = {name: _found(name, measure) for name, measure in self.given.items()}
 
     def __call__(self, individuals: Arrays) -> list[float]:
         """The value of each. Each gets its own copy of the arrays, and may do as it likes."""
@@ -50,17 +57,12 @@ class Measures:
 
 
 def _found(name: str, measure: object) -> Measure:
-    found = measure
-    if isinstance(measure, str) and ":" in measure:
-        try:
-            found = pkgutil.resolve_name(measure)
-        except Exception as error:  # importing the user's module runs the user's code
-            raise ValueError(f"measure {name!r} cannot import {measure!r}: {error!r}") from error
+    found = resolve(f"measures.{name}", measure) if isinstance(measure, str) else measure
     if not callable(found):
         raise ValueError(
             f"measure {name!r} must be a function or its 'module:name', got {reprlib.repr(measure)}"
         )
-    return found
+    return found  # type: ignore[no-any-return]
 
 
 def _number(name: str, value: Any) -> float:

@@ -35,6 +35,11 @@ class Idleness(NamedTuple):
             if found := find_idle(self.settings, key):
                 raise ValueError(f"{key} would have no effect, since {found.reason}")
 
+    def refuse_given(self, keys: Iterable[str]) -> None:
+        """As `refuse`, but what a switch has turned off may keep its value."""
+        unmeant = {key: found for key, found in self.settings.items() if not found.switched_off}
+        Idleness(unmeant, {}).refuse(keys)
+
     def refuse_changes(self) -> None:
         for (step, key), found in self.changes.items():
             with at_step(step):

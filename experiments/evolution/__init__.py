@@ -2,7 +2,7 @@
 
 from handaxe.experiments.evolution.averages import mean_between
 from handaxe.experiments.evolution.results import Run
-from handaxe.experiments.evolution.running import Evolution
-from handaxe.experiments.evolution.whole_runs import evolve
+from handaxe.experiments.evolution.running import Evolution, evolve
+from handaxe.experiments.evolution.spec import RunSpec
 
-__all__ = ["Evolution", "Run", "evolve", "mean_between"]
+__all__ = ["Evolution", "Run", "RunSpec", "evolve", "mean_between"]

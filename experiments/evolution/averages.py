@@ -43,16 +43,24 @@ class Totals(NamedTuple):
         return cls(np.array([step]), np.zeros((1, columns)), counts, agents)
 
     def extended(
-        self, steps: NDArray[np.int64], values: NDArray[np.float64], histogram: NDArray[np.int32]
+        self,
+        steps: NDArray[np.int64],
+        values: NDArray[np.float64],
+        histogram: NDArray[np.int32],
+        fixed_edge: int,
     ) -> Self:
-        """With some later steps added. How they are grouped into calls changes no digit."""
+        """With some later steps added. How they are grouped into calls changes no digit.
+
+        As the blocks grow longer, none is merged across `fixed_edge`.
+        """
         edges = block_edges(self.edges[0], steps[-1] + 1)
+        edges = np.union1d(edges, self.edges[self.edges == fixed_edge])
         if steps[0] < self.edges[-1] or (np.diff(steps) <= 0).any():
-            raise ValueError("the world went back in time; go back with the run's own set_state")
+            raise ValueError("the world went back in time; go back with the run's set_state")
         kept = np.searchsorted(self.edges, edges[edges <= self.edges[-1]])
         # The arrays have room for the most blocks, so that a run's memory stays level.
         totals: list[Any] = [
-            np.empty((MOST_BLOCKS + 1, old.shape[1]), old.dtype) for old in self[1:]
+            np.empty((MOST_BLOCKS + 2, old.shape[1]), old.dtype) for old in self[1:]
         ]
         for old, new in zip(self[1:], totals, strict=True):
             old.take(kept, axis=0, out=new[: kept.size], mode="clip")  # unbuffered in this mode
@@ -124,7 +132,7 @@ def mean_between(averages: pd.DataFrame, start: int, stop: int) -> "pd.Series[fl
     if not start <= stop <= (end := ends.max(initial=0) if ends.size else stop):
         raise ValueError(f"start and stop must be in order, up to {end:,}, got {start} and {stop}")
     weights = np.clip(ends, start, stop) - np.clip(begins, start, stop)
-    if weights.sum() < stop - start:  # release 0.1.0 kept no averages of the steps that it took
+    if weights.sum() < stop - start:  # the averages begin after `start`
         weights[:] = 0
     table = averages.select_dtypes("number")
     values, weights = table.to_numpy(float, na_value=np.nan), weights[:, None]

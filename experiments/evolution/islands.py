@@ -1,38 +1,21 @@
 """One island of a larger population."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.core.settings import Between, settings
-from handaxe.envs.foraging import ForagingConfig, state, stepping
+from handaxe.envs.foraging import state, stepping
 from handaxe.envs.foraging.census import Censuses
-from handaxe.envs.foraging.config import LONGEST_RUN
 from handaxe.experiments.evolution.genealogy import IDS_PER_ISLAND
 from handaxe.experiments.evolution.running import Evolution
-from handaxe.experiments.evolution.stored_records import require, take
+from handaxe.experiments.evolution.saved_state import require, take
+from handaxe.experiments.evolution.spec import RunSpec
 
 Migrants = tuple[Arrays, Arrays]  # bodies and brains
 _LEAVING, _CULLING = 2, 3  # these set a migration's streams apart
-
-
-@settings
-class Islands:
-    count: Annotated[int, Between(1, 1024)] = 1
-    # An individual's chance of leaving at each migration.
-    migration_rate: Annotated[float, Between(0, 1)] = 0.01
-    interval: Annotated[int, Between(1, LONGEST_RUN)] = 50  # steps between migrations
-    topology: Literal["ring", "line", "complete"] = "ring"
-
-    def destinations(self, origin: int, leavers: int, rng: np.random.Generator) -> NDArray[Any]:
-        """Where each heads. One who heads off the end of a line stays."""
-        if self.topology == "complete":
-            return (origin + rng.integers(1, self.count, leavers)) % self.count
-        goals: NDArray[np.int64] = origin + rng.choice([-1, 1], leavers)
-        return goals % self.count if self.topology == "ring" else goals.clip(0, self.count - 1)
 
 
 class Island(Evolution):
@@ -40,20 +23,18 @@ class Island(Evolution):
 
     _outlives_everyone = True
 
-    def __init__(
-        self, number: int, seed: int, islands: Islands, config: ForagingConfig, **keywords: Any
-    ) -> None:
-        own = np.random.SeedSequence(seed, spawn_key=(0, number))
-        super().__init__(config, seed=own, first_id=number * IDS_PER_ISLAND, **keywords)
-        self._number, self._run_seed, self._islands = number, seed, islands
+    def __init__(self, spec: RunSpec, seed: int, number: int) -> None:
+        island_seed = np.random.SeedSequence(seed, spawn_key=(0, number))
+        self._begin(spec, island_seed, first_id=number * IDS_PER_ISLAND)
+        self._number, self._run_seed = number, seed
         self.inhabited_steps = 0  # up to the last in which anyone acted
         self.immigrants = 0
 
     def emigrate(self) -> dict[int, Migrants]:
         """Take out those who leave, by where they go."""
         rng, living = self._generator(_LEAVING), np.flatnonzero(self.world.alive)
-        drawn = living[rng.random(living.size) < self._islands.migration_rate]
-        goals = self._islands.destinations(self._number, drawn.size, rng)
+        drawn = living[rng.random(living.size) < self.spec.islands.migration_rate]
+        goals = self.spec.islands.destinations(self._number, drawn.size, rng)
         slots, goals = drawn[goals != self._number], goals[goals != self._number]
         if not slots.size:
             return {}
@@ -69,7 +50,7 @@ class Island(Evolution):
         if not arrivals:
             return
         bodies, brains = (
-            {name: np.concatenate([own[name] for own in part]) for name in part[0]}
+            {name: np.concatenate([group[name] for group in part]) for name in part[0]}
             for part in zip(*arrivals, strict=True)
         )
         world, count = self.world, bodies["id"].size
@@ -89,15 +70,15 @@ class Island(Evolution):
         self.immigrants += count
 
     def get_state(self) -> Arrays:
-        own = np.array([self.inhabited_steps, self.immigrants], np.int64)
-        return super().get_state() | {"island": own}
+        counts = np.array([self.inhabited_steps, self.immigrants], np.int64)
+        return super().get_state() | {"island": counts}
 
     def set_state(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         rest = dict(arrays)
-        own = take(rest, "island", np.int64, 2)
-        require("island", own >= 0, "not be negative")
+        counts = take(rest, "island", np.int64, 2)
+        require("island", counts >= 0, "not be negative")
         super().set_state(rest)
-        self.inhabited_steps, self.immigrants = own.tolist()
+        self.inhabited_steps, self.immigrants = counts.tolist()
 
     def _live(self, room: Censuses) -> None:
         if self.world.population:
@@ -109,7 +90,7 @@ class Island(Evolution):
                 stepping.step_once(self.world.core, room, row)
 
     def _generator(self, purpose: int) -> np.random.Generator:
-        """A stream of its own for each migration, so that a checkpoint need hold none."""
+        """A separate stream for each migration, so that a checkpoint need hold none."""
         key = purpose, self.world.time, self._number
         return np.random.default_rng(np.random.SeedSequence(self._run_seed, spawn_key=key))
 

@@ -1,83 +1,94 @@
-"""How a run came about: the stage with which it began, and one more for each fork."""
+"""How a run came about, as plain data: `run.lineage`.
 
-import copy
+A lineage is a list of stages. The first has the settings with which the run began, and its seed.
+Each fork that changed anything adds one, with the settings from its step on. A saved state holds
+the lineage and then the settings in force, so that a run which takes over that state can tell
+whether it goes on under other settings, and so is a fork.
+"""
+
 import sys
 from collections.abc import Mapping
+from dataclasses import asdict
 from os import PathLike, fspath
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from handaxe.agents.engine.settings import LearnerSettings
 from handaxe.agents.protocol import Learner
 from handaxe.agents.registry import LEARNERS
-from handaxe.envs.core.arrays import Arrays
+from handaxe.envs.core.names import name_of
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.streams import Seed, seed_sequence
-from handaxe.experiments.evolution.stored_records import as_array, take_data
+from handaxe.experiments.evolution.spec import RunSpec
+from handaxe.experiments.storage.keys import flatten
 
-# Plain data: the `step` from which it holds, `world`, `learner`, `learner_settings`, `learning`,
-# `schedule`, and whatever else was done then, such as a `seed`.
+# It has the keys below, and whatever else was done at its step, such as a new `seed`.
 Stage = dict[str, Any]
+STAGE_TYPES = {
+    "step": int,  # from which it holds
+    "world": dict,
+    "learner": str,
+    "learner_settings": dict,
+    "learning": bool,
+    "schedule": dict,
+}
 _BUILT_IN = {path: name for name, path in LEARNERS.items()}
-_NAME = "records.lineage"
+_DEFAULT_WORLD = asdict(ForagingConfig())
 
 
-class Lineage:
-    def __init__(self, first: Stage, config: ForagingConfig, seed: Any) -> None:
-        self.stages = [first | {"seed": described(seed)}]
-        self.seed: Seed = seed
-        self.config = config  # that of the last stage
-        self.watching: Stage | None = None
-
-    def watch(self, present: Stage) -> None:
-        """Remember how things stand, before a change that may turn out to be none."""
-        self.watching = self.watching or present
-
-    def note(self, present: Stage, config: ForagingConfig, **deeds: object) -> None:
-        if deeds or present != self.watching:
-            self.stages, self.config = [*self.stages, present | described(deeds)], config
-        self.watching = None
-
-    def for_result(self) -> dict[str, Any]:
-        stages = copy.deepcopy(self.stages)
-        return {
-            "config": self.config,
-            "seed": self.seed if len(stages) == 1 else None,
-            "learner": stages[-1]["learner"],
-            "schedule": {int(step): own for step, own in stages[-1]["schedule"].items()},
-            "lineage": stages,
-        }
-
-    def get_state(self, present: Stage) -> Arrays:
-        return {_NAME: as_array([*self.stages, present])}
-
-    def take_state(self, arrays: Arrays) -> tuple[Self, Stage]:
-        """Remove what `get_state` gave. Returns that run's lineage, and how things stood in it."""
-        other = copy.copy(self)
-        if "records.columns" not in arrays and _NAME not in arrays:  # it is from release 0.1.0
-            return other, {}
-        stages = take_data(arrays, _NAME)
-        try:
-            *other.stages, present = stages
-            steps = [stage["step"] for stage in stages]
-            if steps != sorted(map(int, steps)):
-                raise ValueError("its steps must rise")
-            other.watching, seed = present, stages[0]["seed"]
-            other.seed = np.random.SeedSequence(**seed) if isinstance(seed, dict) else seed
-            seed_sequence(other.seed)
-            if (world := other.stages[-1]["world"]) != self.stages[-1]["world"]:
-                other.config = stored_config(world)
-            other.for_result()
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise ValueError(f"the saved {_NAME} is no lineage: {error!r}") from error
-        return other, present
+def stage_of(spec: RunSpec, learner: Learner, step: int, coming: Mapping[int, Any]) -> Stage:
+    """`spec` is in force at `step`, and `coming` is the rest of the schedule."""
+    world = dict(vars(spec.world))
+    if not (spec.learning and getattr(learner, "gains_skill", True)):
+        world["skill_gain"] = 0.0
+    name, settings = named(learner, spec.learner, spec.learner_settings)
+    return {
+        "step": step,
+        "world": described(world),
+        "learner": name,
+        "learner_settings": described(settings),
+        "learning": spec.learning,
+        "schedule": {str(later): flatten(described(change)) for later, change in coming.items()},
+    }
 
 
-def stored_config(world: Mapping[str, Any]) -> ForagingConfig:
-    for name in world.get("parts", ()):
-        refuse_unimported("part", name)
-    return ForagingConfig(**world)
+def differing(before: Stage, now: Stage) -> set[str]:
+    """The keys whose values differ. A saved stage lacks the settings that were added since."""
+    filled = before | {"world": _DEFAULT_WORLD | before["world"]}
+    if now["learner"] in LEARNERS:
+        filled["learner_settings"] = now["learner_settings"] | before["learner_settings"]
+    return {key for key, value in now.items() if value != filled[key]}
+
+
+def extended(lineage: list[Stage], before: Stage, now: Stage, **events: object) -> list[Stage]:
+    """With a stage for `now`, if anything changed or happened. One step has at most one fork."""
+    if not (events or differing(before, now)):
+        return lineage
+    stage = now | described(events)
+    if len(lineage) > 1 and lineage[-1]["step"] == stage["step"]:
+        return [*lineage[:-1], lineage[-1] | stage]
+    return [*lineage, stage]
+
+
+def fork_steps(lineage: list[Stage]) -> list[int]:
+    return [stage["step"] for stage in lineage[1:] if not stage.get("interrupted")]
+
+
+def first_seed(lineage: list[Stage]) -> Seed:
+    stored = lineage[0]["seed"]
+    seed: Seed = np.random.SeedSequence(**stored) if isinstance(stored, dict) else stored
+    seed_sequence(seed)  # which refuses what is no seed
+    return seed
+
+
+def stored_config(world: Mapping[str, Any], like: ForagingConfig | None = None) -> ForagingConfig:
+    """From plain data. The name of a part that `like` has stands for that very class."""
+    parts = (like or ForagingConfig()).parts.rebound(world.get("parts", {}))
+    for name in parts:
+        if not (like and name in like.parts):
+            refuse_unimported("part", name)
+    return ForagingConfig(**{**world, "parts": parts})
 
 
 def refuse_unimported(what: str, name: str) -> None:
@@ -89,16 +100,15 @@ def refuse_unimported(what: str, name: str) -> None:
 
 def named(learner: Learner, made_by: object, settings: Mapping[str, Any]) -> tuple[str, Stage]:
     """The name and settings that would make this learner again. A built-in one tells them all."""
-    own = getattr(learner, "settings", None)
-    if (name := _BUILT_IN.get(path_of(learner))) and isinstance(own, LearnerSettings):
-        return name, dict(vars(own))
+    checked = getattr(learner, "settings", None)
+    if (name := _BUILT_IN.get(path_of(learner))) and isinstance(checked, LearnerSettings):
+        return name, dict(vars(checked))
     return made_by if isinstance(made_by, str) else path_of(made_by), dict(settings)
 
 
 def path_of(thing: object) -> str:
     """The `module:name` of a function or class, or of an object's class."""
-    kind: Any = thing if hasattr(thing, "__qualname__") else type(thing)
-    return f"{kind.__module__}:{kind.__qualname__}"
+    return name_of(thing if hasattr(thing, "__qualname__") else type(thing))
 
 
 def described(value: Any) -> Any:

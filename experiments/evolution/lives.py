@@ -9,18 +9,29 @@ from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.state import DEATHS, NEXT_ID
 from handaxe.experiments.evolution.genealogy import Genealogy, Rows
-from handaxe.experiments.evolution.stored_records import require, take, take_dead
+from handaxe.experiments.evolution.saved_state import as_array, require, take, take_dead, take_names
 
 
-class Lives:
+class LifeRecords:
+    """It takes over the obituaries that the world writes."""
+
     def __init__(self, world: ForagingWorld, diets: bool, genealogy: bool) -> None:
         self._world, self._columns = world, world.obituary_columns
         self.has_diets, self.has_genealogy = diets, genealogy
         self._dead: list[Rows] = [np.zeros((0, len(self._columns)))]
+        self._deaths = 0  # the rows of `_dead`
         self._genealogy = Genealogy(self._columns, _next_id(world)) if genealogy else None
 
+    @property
+    def row_bytes(self) -> int:
+        return 8 * len(self._columns)
+
+    @property
+    def nbytes(self) -> int:
+        ancestors = len(self._genealogy.rows) if self._genealogy else 0
+        return (self._deaths + ancestors) * self.row_bytes
+
     def collect(self) -> None:
-        """Take over the world's obituaries."""
         if self.has_diets or self.has_genealogy:
             self._add_dead(self._world.take_obituaries())
         if self._genealogy and self._genealogy.due:
@@ -46,6 +57,7 @@ class Lives:
 
     def get_state(self) -> Arrays:
         arrays = {"records.obituaries": self._all_dead().copy()}
+        arrays["records.obituary_columns"] = as_array(self._columns)
         if tree := self._simplified():
             arrays |= {"records.genealogy": tree.rows.copy(), "records.migrants": tree.migrants + 0}
         return arrays
@@ -53,15 +65,19 @@ class Lives:
     def take_state(self, arrays: Arrays, world: ForagingWorld) -> Self:
         """Remove what `get_state` gave, and check it against the `world` that was saved with it."""
         other = type(self)(self._world, self.has_diets, self.has_genealogy)
-        dead = take_dead(arrays, name := "records.obituaries", self._columns, world)
+        saved = take_names(arrays, "records.obituary_columns", self._columns)
+        order = [saved.index(column) for column in self._columns]
+        dead = take_dead(arrays, name := "records.obituaries", saved, world)[:, order]
         if self.has_diets:
-            other._dead, deaths = [dead], world.core.tally[DEATHS]
-            require(name, len(dead) >= deaths, "tell of all the dead, as in a run with diets=True")
+            other._dead, other._deaths = [dead], len(dead)
+            complete = len(dead) >= world.core.tally[DEATHS]
+            require(name, complete, "tell of all the dead, as in a run with diets=True")
         if not self.has_genealogy:
             return other
         tree = other._genealogy = Genealogy(self._columns, _next_id(world))
         name = "records.genealogy"
-        tree.rows = take_dead(arrays, name, tree.columns, world, living=True)
+        tree.rows = take_dead(arrays, name, [*saved, "ancestor"], world, living=True)
+        tree.rows = tree.rows[:, [*order, -1]]
         table = self._table(tree.rows, tree.columns).set_index("id")
         tree.migrants = take(arrays, "records.migrants", np.float64, None)
         require("records.migrants", np.isin(tree.migrants, table.index), f"have rows in {name}")
@@ -80,6 +96,7 @@ class Lives:
     def _add_dead(self, rows: Rows) -> None:
         if len(rows) and self.has_diets:
             self._dead.append(rows)
+            self._deaths += len(rows)
         if len(rows) and self._genealogy:
             self._genealogy.add(rows)
 
@@ -102,11 +119,12 @@ class Lives:
         return np.column_stack([columns[name] for name in self._columns])
 
     def _table(self, rows: Rows, columns: tuple[str, ...]) -> pd.DataFrame:
-        whole = [k for k, own in self._world.individuals().items() if own.dtype.kind in "iu"]
+        whole = [k for k, array in self._world.individuals().items() if array.dtype.kind in "iu"]
         types = {name: "int64" for name in columns if name in (*whole, "ancestor")}
         ordered = rows[np.argsort(rows[:, columns.index("id")])].T
         table = {
-            k: own.astype(types.get(k, float)) for k, own in zip(columns, ordered, strict=True)
+            name: values.astype(types.get(name, float))
+            for name, values in zip(columns, ordered, strict=True)
         }
         return pd.DataFrame(table | {"died_at": pd.array(table["died_at"], "Int64")}, copy=False)
 

@@ -11,6 +11,7 @@ from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import COUNTS, MIDDLES
 from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.evolution.averages import Totals, emptied, mean_between
+from handaxe.experiments.evolution.lineage import fork_steps
 from handaxe.experiments.evolution.plots import plot_run
 from handaxe.experiments.evolution.records import STEP, Records, joined
 from handaxe.experiments.evolution.trees import tree_sequence
@@ -72,7 +73,7 @@ class Run:
 
     @cached_property
     def averages(self) -> pd.DataFrame:
-        """The means over every step, in at most 1,000 blocks of steps."""
+        """The means over every step, in about 1,000 blocks of steps at most."""
         return emptied(self._totals.means(self._averaged), self._until, ["population"])
 
     @cached_property
@@ -82,7 +83,7 @@ class Run:
 
     @property
     def late(self) -> "pd.Series[float]":
-        """The means over every step of the last fifth of the run."""
+        """The means over every step of the last fifth of the run, but none before a fork."""
         return self.mean()
 
     @property
@@ -142,8 +143,12 @@ class Run:
         )
 
     def _window(self, start: int | None, stop: int | None) -> tuple[int, int]:
-        stop = max(self.steps, self._until) if stop is None else stop
-        return late_start(stop) if start is None else start, stop
+        forks = [step for step in fork_steps(self.lineage) if stop is None or step < stop]
+        if stop is None:
+            stop = max(self.steps, self._until)
+        if start is None:
+            start = max([late_start(stop), *forks])
+        return start, stop
 
 
 def tabulate(world: ForagingWorld, records: Records, until: int) -> dict[str, Any]:
@@ -164,7 +169,7 @@ def tabulate(world: ForagingWorld, records: Records, until: int) -> dict[str, An
     unaveraged = () if records.average_measures else measured
     living = world.individuals()
     order = np.argsort(living["id"])
-    individuals = pd.DataFrame({name: own[order] for name, own in living.items()}, copy=False)
+    individuals = pd.DataFrame({name: array[order] for name, array in living.items()}, copy=False)
     return {
         "steps": world.time,
         "agent_steps": world.agent_steps,

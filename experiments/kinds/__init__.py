@@ -46,6 +46,8 @@ class Condition:
     libraries: tuple[str, ...] = ()  # besides NumPy and numba, whose versions can change a run
     # Why some settings have no effect. One that has none in any condition is refused.
     unused: Mapping[str, str] = field(default_factory=dict)
+    # Those that have no effect at any value, and why. They may be fixed, but must not vary.
+    idle: Mapping[str, str] = field(default_factory=dict)
     # Where runs use another value than the one asked for, the manifest reports this one.
     used: Settings = field(default_factory=dict)
     islands: int = 1  # simulations in one run, which may be done by different workers

@@ -50,17 +50,18 @@ def joined_frames(islands: Sequence[Frames], measures: Collection[str]) -> Frame
     """Those of the whole population. Nothing tells how to pool `measures`: they stay by island."""
     each = {
         name: pd.concat(
-            [own[name].assign(island=number) for number, own in enumerate(islands)],
+            [frames[name].assign(island=number) for number, frames in enumerate(islands)],
             ignore_index=True,
         )
         for name in islands[0]
     }
+    sample = each.pop("sample").astype({"step": "int64"})
     counts = each["aptitude_histogram"].groupby(["step", "aptitude"], as_index=False)
     agents = each["late_aptitudes"].groupby("aptitude")["agents"].sum()
     return each | {
         "islands": each["history"],
         "history": _pooled(each["history"].drop(columns=[*measures, "island"])),
-        "averages": _pooled(each["averages"].drop(columns=[*measures, "island"])),
+        "averages": _pooled_averages(each["averages"].drop(columns=[*measures, "island"]), sample),
         "aptitude_histogram": counts[["agents"]].sum(),
         "late_aptitudes": _shares(agents.to_numpy()),
     }
@@ -73,9 +74,9 @@ def after_extinction(
     if name == "islands" and "island" in table:
         islands = [
             after_extinction(
-                "history", own, steps, every, {**summary, "agent_steps": np.nan}
+                "history", rows, steps, every, {**summary, "agent_steps": np.nan}
             ).assign(island=number)
-            for number, own in table.groupby("island")
+            for number, rows in table.groupby("island")
         ]
         return pd.concat(islands, ignore_index=True)
     if name not in ("history", "islands", "aptitude_histogram"):
@@ -102,13 +103,36 @@ def _shares(agents: Any) -> pd.DataFrame:
     return table.assign(share=table["agents"] / (table["agents"].sum() or np.nan))
 
 
+def _pooled_averages(each: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
+    """The means over time of the whole population's columns, from those of its islands.
+
+    To pool the islands' means over a block is not to average the pooled steps: islands that swing
+    out of step are split in every step, and not on average. The gap is measured on the sample of
+    steps, and added. It is exact while the sample has every step.
+    """
+    pooled = _pooled(each).set_index("step")
+    edges = pooled.index.to_numpy()
+
+    def by_block(table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(step=edges[np.searchsorted(edges, table["step"], "right") - 1])
+
+    if pooled["steps"].max() > 1 and len(sample):
+        right = by_block(_pooled(sample.drop(columns="island"))).groupby("step").mean()
+        means = by_block(sample).groupby(["step", "island"], as_index=False).mean()
+        gap = right - _pooled(means.drop(columns="island")).set_index("step")
+        gap = gap.drop(columns=["population", "season"]).reindex(edges).fillna(0)
+        pooled[gap.columns] += gap
+    return pooled.reset_index()
+
+
 def _pooled(each: pd.DataFrame) -> pd.DataFrame:
     """One row a step, from one for each island. An empty island has no means and no weight."""
     by_step = each.groupby("step")
     whole = by_step.sum()
 
     def mean(values: "pd.Series[float]") -> "pd.Series[float]":
-        return (values * each["population"]).groupby(each["step"]).sum() / whole["population"]
+        weights = each["population"].where(values.notna())
+        return (values * weights).groupby(each["step"]).sum() / weights.groupby(each["step"]).sum()
 
     for name in each.columns.difference(["step", "steps", "population", "season", *RUNNING_TOTALS]):
         if name.startswith("sd_"):  # the variance within islands, and that between them

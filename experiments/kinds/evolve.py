@@ -13,15 +13,15 @@ from handaxe.agents.protocol import Portable
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging.census import RUNNING_TOTALS
 from handaxe.experiments.evolution import Evolution, genealogy, trees
-from handaxe.experiments.evolution.islands import Island, Islands, Migrants
+from handaxe.experiments.evolution.islands import Island, Migrants
 from handaxe.experiments.evolution.plots import LABELS
 from handaxe.experiments.forks import SavedWorld
 from handaxe.experiments.kinds import Condition, Job, Kind, Simulation, Tables
 from handaxe.experiments.kinds._evolve_conditions import (
     DEFAULTS,
-    Trial,
+    KnownFacts,
     checked_condition,
-    keywords_of,
+    spec_of,
 )
 from handaxe.experiments.kinds._evolve_tables import (
     Frames,
@@ -42,10 +42,10 @@ class Evolve(Kind):
     tables = ("history", "aptitude_histogram", "averages", "late_aptitudes", "islands")
     extras = ("individuals", "diets", "genealogy", "worlds")
     suffixes = MappingProxyType({"worlds": "npz", "trees": "trees"})
-    recording = ("record_every", "measures", "genealogy")
+    recording = ("record_every", "measures", "genealogy", "compiled")
 
     def __init__(self) -> None:
-        self._trials: dict[str, Trial] = {}
+        self._known: KnownFacts = {}
 
     def keys(self) -> list[str]:
         named = [key for key in DEFAULTS if key != "world.parts"]
@@ -53,7 +53,7 @@ class Evolve(Kind):
         return [*named, "learner_settings.*", "world.parts.*", "measures.*", "schedule.*"]
 
     def condition(self, given: Settings, keep: list[str]) -> Condition:
-        return checked_condition(given, keep, self._trials)
+        return checked_condition(given, keep, self._known)
 
     def start(self, job: Job, island: int) -> Simulation:
         return Evolving(job, island)
@@ -63,7 +63,7 @@ class Evolve(Kind):
             name: sum(island.summary[name] for island in islands)
             for name in ("population", "agent_steps", "migrants")
         }
-        frames = joined_frames([own.frames for own in islands], section(job.settings, "measures"))
+        frames = joined_frames([part.frames for part in islands], section(job.settings, "measures"))
         if "genealogy" in frames:
             frames["genealogy"] = genealogy.joined(frames["genealogy"].drop(columns="island"))
         return _finished(job, summary, frames, {})
@@ -106,12 +106,12 @@ class Evolve(Kind):
 
 class Evolving(Simulation):
     def __init__(self, job: Job, island: int) -> None:
-        self._job, keywords = job, keywords_of(job.settings, job.keep)
+        self._job, spec = job, spec_of(job.settings, job.keep)
         self.run: Evolution
-        if (islands := Islands(**section(job.settings, "islands"))).count > 1:
-            self.run = self._island = Island(island, job.seed, islands, **keywords)
+        if spec.islands.count > 1:
+            self.run = self._island = Island(spec, job.seed, island)
         else:
-            self.run = Evolution(seed=job.seed, **keywords)
+            self.run = Evolution.as_stored(spec, job.seed)
 
     @property
     def done(self) -> int:
@@ -142,14 +142,13 @@ class Evolving(Simulation):
         frames |= {
             name: getattr(run, name) for name in ("individuals", "diets") if name in job.keep
         }
-        frames |= (
-            {}
-            if run.genealogy is None
-            else {"genealogy": run.genealogy, "individuals": run.individuals}
-        )
+        if run.genealogy is not None:
+            frames |= {"genealogy": run.genealogy, "individuals": run.individuals}
         summary = {"population": len(run.individuals), "agent_steps": run.agent_steps}
         if isinstance(self.run, Island):
             summary |= {"steps": self.run.inhabited_steps, "migrants": self.run.immigrants}
+            records = self.run.records
+            frames["sample"] = pd.DataFrame(records.sample(), columns=list(records.sampled))
             return Tables(summary, frames)
         files = {}
         if "worlds" in job.keep:

@@ -172,7 +172,7 @@ def test_large_rewards_are_not_taken_for_divergence():
     ("arguments", "message"),
     [
         ({"learner": "perceptorn"}, "learner .* got 'perceptorn'; did you mean 'perceptron'"),
-        ({"learner": "math:nothing"}, "learner 'math:nothing' cannot be found"),
+        ({"learner": "math:nothing"}, "learner 'math:nothing' cannot be imported"),
         ({"learner": 3}, "learner must be .* got 3"),
         ({"config": {"size": 5}}, "config must be a ForagingConfig"),
         ({"steps": -1}, "steps .* got -1"),

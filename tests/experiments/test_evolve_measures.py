@@ -87,7 +87,7 @@ def test_on_islands_a_measure_is_of_each_island(tmp_path):
         ([richest], "measures must map the name of a column to a function"),
         ({"population": richest}, "'population' needs another name"),
         ({"a": 3}, "'a' must be a function or its 'module:name', got 3"),
-        ({"a": "runs:poorest"}, "'a' cannot import 'runs:poorest'"),
+        ({"a": "runs:poorest"}, "measures.a 'runs:poorest' cannot be imported"),
         ({"a": lambda living: living["age"]}, "'a' must return one number"),
         ({"a": lambda living: None}, "'a' must return one number, got None"),
         ({"a": lambda living: living["wealth"]}, "'a' raised KeyError: 'wealth'; it is given slot"),

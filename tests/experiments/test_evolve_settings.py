@@ -8,8 +8,8 @@ import pytest
 from runs import SMALL, TABLES, richest
 
 from handaxe.envs import ForagingConfig
-from handaxe.experiments import Evolution, evolve, load, run_study
-from handaxe.experiments.evolution.islands import Islands
+from handaxe.experiments import Evolution, RunSpec, evolve, load, run_study
+from handaxe.experiments.evolution.spec import Islands
 from handaxe.experiments.forks import SavedWorld
 from handaxe.experiments.learning_curves import learning_curve, learning_curves
 
@@ -26,7 +26,7 @@ WORLD = {
 OF_A_RUN = {
     **{"config": SMALL, "learner": "reactive", "seed": 2, "record_every": 7, "diets": True},
     **{"learner_settings": {"epsilon": 0.5}, "measures": {"other": richest}, "genealogy": True},
-    **{"average_measures": True, "schedule": {9: {"max_age": 20}}},
+    **{"average_measures": True, "schedule": {9: {"max_age": 20}}, "learning": False},
 }
 
 
@@ -53,7 +53,10 @@ def assert_each_counts(call, others, names, may_refuse=False):
 
 
 def keywords_of(function):
-    return set(inspect.signature(function).parameters) - {"self", "progress"}
+    names = set(inspect.signature(function).parameters)
+    if "settings" in names:
+        names |= {field.name for field in fields(RunSpec)} - {"world", "islands"}
+    return names - {"self", "progress", "settings", "compiled"}  # which must change nothing
 
 
 def saved(learner="perceptron", config=BASE):

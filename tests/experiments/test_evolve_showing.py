@@ -16,8 +16,10 @@ def test_reprs_tell_how_things_stand():
     saved = SavedWorld.of(evolution)
     assert repr(evolution) == "<Evolution of 'reactive' at step 1,200, with 30 alive>"
     assert repr(saved) == "<SavedWorld of 'reactive', with 30 alive>"
-    assert repr(saved.fork(seed=2).result()).startswith(
-        "<Run of 'reactive', forked at 1,200: 30 alive after 1,200 steps, late specialization 0."
+    fork = saved.fork(seed=2)
+    fork.advance(10)
+    assert repr(fork.result()).startswith(
+        "<Run of 'reactive', forked at 1,200: 30 alive after 1,210 steps, late specialization 0."
     )
 
 

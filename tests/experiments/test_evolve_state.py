@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import re
+import signal
 
 import numpy as np
 import pytest
@@ -9,11 +11,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from runs import SMALL, assert_same_run, richest
 
+from handaxe.envs.core import checks
 from handaxe.experiments import Evolution
-from handaxe.experiments.evolution import pace, running
-from handaxe.experiments.evolution.pace import Pace
+from handaxe.experiments.evolution import pacing, running
+from handaxe.experiments.evolution.pacing import Pace
 
 EVERYTHING = {"seed": 1, "diets": True, "genealogy": True, "measures": {"top": richest}}
+# Of two arrays that contradict each other, either may be named.
+PARTNERS = {
+    "alive": ("aptitude",),  # of a slot that was never used
+    "id": ("genealogy", "obituaries"),
+    "counts": ("histogram",),
+    "last_counts": ("last_histogram",),
+    "total_edges": ("total_counts",),
+}
 
 
 def grown(steps=33, **keywords):
@@ -55,8 +66,8 @@ def test_a_damaged_array_is_refused_by_name_or_does_no_harm(state, how):
         try:
             evolution.set_state(arrays)
         except ValueError as error:
-            # Of two arrays that contradict each other, either may be named.
-            assert name.partition(".")[2] in str(error) or "saved" in str(error)  # noqa: PT017
+            named = set(re.findall(r"\w+", str(error)))
+            assert named & {short := name.partition(".")[2], *PARTNERS.get(short, ())}, name
             np.testing.assert_equal(evolution.get_state(), before)
             continue
         try:
@@ -105,6 +116,62 @@ def test_ctrl_c_in_compiled_code_loses_nothing(monkeypatch):
     assert_same_run(evolution.result(), grown(200, measures={}).result())
 
 
+@pytest.fixture
+def ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize("where", ["measure", "census", "learner"])
+def test_ctrl_c_stops_between_two_steps_and_loses_no_measure(where, ctrl_c, monkeypatch):
+    def pressing(function):
+        calls = []
+
+        def wrapped(*arguments):
+            calls.append(None)
+            if len(calls) == 3:
+                ctrl_c()
+            return function(*arguments)
+
+        return wrapped
+
+    evolution = grown(0, measures={"top": pressing(richest) if where == "measure" else richest})
+    if where == "census":
+        monkeypatch.setattr(evolution.world, "individuals", pressing(evolution.world.individuals))
+    if where == "learner":
+        monkeypatch.setattr(evolution.learner, "act", pressing(evolution.learner.act), False)
+    with pytest.raises(KeyboardInterrupt):
+        evolution.advance(60)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert 0 < evolution.world.time < 30
+    assert evolution.result().history.top.notna().all()
+    evolution.advance(60 - evolution.world.time)
+    assert_same_run(evolution.result(), grown(60).result())
+    assert evolution.result().seed == 1
+
+
+def test_a_second_ctrl_c_stops_code_that_hangs(ctrl_c):
+    def hanging(living):
+        ctrl_c(), ctrl_c()
+        pytest.fail("it went on")
+
+    with pytest.raises(KeyboardInterrupt):
+        grown(5, measures={"top": hanging})
+
+
+def test_diets_count_toward_the_memory_limit_beforehand_and_as_they_grow(monkeypatch):
+    with pytest.raises(ValueError, match=r"diets=True .* memory limit"):
+        Evolution(seed=1, diets=True, record_every=10**6).advance(10**8, pytest.fail)
+    # The culled are not foreseen, and here they are nearly all of the dead.
+    crowded = SMALL.changed({"max_age": 10**9, "max_energy": 1})
+    evolution = Evolution(crowded, seed=1, diets=True, record_every=10**6)
+    monkeypatch.setattr(checks, "MEMORY_LIMIT", 2**23)
+    with pytest.raises(ValueError, match=r"diets=True .* memory limit"):
+        evolution.advance(10**5)
+    assert 2**21 < evolution.result().diets.memory_usage().sum() < 2**25
+
+
 @given(st.floats(1e-7, 0.5), st.integers(1, 10**6), st.integers(1, 10**6))
 def test_no_stretch_takes_long_even_while_a_population_doubles(full_step, founders, slots):
     stretches, population = Pace(), min(founders, slots)
@@ -112,6 +179,6 @@ def test_no_stretch_takes_long_even_while_a_population_doubles(full_step, founde
         sizes = np.minimum(population * 2.0 ** np.arange(min(stretches.steps, 30)), slots)
         acted = sizes.sum() + slots * (stretches.steps - sizes.size)
         seconds, population = full_step * acted / slots, min(2 * sizes[-1], slots)
-        assert seconds < max(10 * pace._SECONDS, full_step * 1.001)
+        assert seconds < max(10 * pacing._SECONDS, full_step * 1.001)
         stretches.note(stretches.steps, seconds, acted / (stretches.steps * slots))
-    assert stretches.steps * full_step > pace._SECONDS / 4
+    assert stretches.steps * full_step > pacing._SECONDS / 4

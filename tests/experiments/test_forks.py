@@ -9,7 +9,6 @@ import pytest
 from study_learners import Wanderer, Watched
 from study_tools import WORLD
 
-from handaxe.agents import RecordedSettings
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.experiments import Evolution, load, run_study
 from handaxe.experiments.forks import SavedWorld
@@ -69,7 +68,7 @@ def test_non_learners_can_begin_to_learn_with_the_skill_gain_that_was_asked_for(
     fork = saved.fork(world={"immortal": True}, **keywords)
     assert (saved.config.skill_gain, fork.world.config.skill_gain) == (0, 0.03)
     assert learns(fork) == (True, True)
-    with pytest.raises(ValueError, match="skill_gain in world contradicts"):
+    with pytest.raises(ValueError, match="skill_gain would have no effect, since nobody learns"):
         saved.fork(world={"skill_gain": 0.1})
 
 
@@ -99,7 +98,7 @@ def test_the_lineage_repeats_a_fork_of_a_fork():
     assert run.seed is None
     first, *later = run.lineage
     keywords = {key: first[key] for key in ("seed", "learner", "schedule")}
-    settings = RecordedSettings(first["learner_settings"])
+    settings = first["learner_settings"]
     again = Evolution(ForagingConfig(**first["world"]), learner_settings=settings, **keywords)
     for stage in later:
         again.advance(stage["step"] - again.world.time)
@@ -121,6 +120,21 @@ def test_a_world_of_the_first_release_asks_for_the_skill_gain_that_it_lost(tmp_p
     fork = saved.fork(learning=True, world={"skill_gain": 0.1, "immortal": True})
     assert learns(fork) == (True, True)
     assert [stage["learner"] for stage in fork.result().lineage] == ["reactive", "perceptron"]
+
+
+@pytest.mark.parametrize("at", [1500, 2503])
+def test_late_means_hold_nothing_from_before_a_fork(at):
+    original = Evolution(CONFIG.changed({"min_population": 10}), seed=1, record_every=1)
+    original.advance(at)
+    fork = SavedWorld.of(original).fork(freeze_seasons=True)
+    fork.advance(40)
+    fork = SavedWorld.from_bytes(SavedWorld.of(fork).to_bytes()).fork()
+    fork.advance(60)
+    run = fork.result()
+    since = run.history[run.history.step >= at]
+    assert run.late.season == since.season.iloc[0]
+    assert run.late.mean_energy == pytest.approx(since.mean_energy.mean(), rel=1e-9)
+    assert run.mean(stop=1000).equals(run.mean(800, 1000))
 
 
 def test_frozen_seasons_keep_the_present_one():
@@ -176,7 +190,7 @@ def test_a_learner_that_is_not_portable_is_refused():
         ({"world": {"season_lenght": 9}}, "did you mean 'season_length'"),
         ({"learner_settings": {"epsilom": 0}}, "did you mean 'epsilon'"),
         ({"learning": "no"}, "learning must be true or false"),
-        ({"learning": False, "world": {"skill_gain": 0.3}}, "contradicts"),
+        ({"learning": False, "world": {"skill_gain": 0.3}}, "skill_gain would have no effect"),
         ({"learning": True, "learner_settings": {"learning": False}}, "contradicts"),
         ({"learning": False, "learner_settings": {"discount": 0.1}}, "discount would have no"),
         ({"freeze_seasons": True, "world": {"fixed_season": 0}}, "contradicts"),

@@ -8,9 +8,11 @@ from scipy.stats import binom
 from study_tools import ISLANDS, WORLD, assert_same
 
 from handaxe.envs.foraging.world import TRAITS
-from handaxe.experiments import load, run_study
+from handaxe.experiments import RunSpec, load, run_study
+from handaxe.experiments.evolution import records
 from handaxe.experiments.evolution.genealogy import IDS_PER_ISLAND
-from handaxe.experiments.evolution.islands import Island, Islands
+from handaxe.experiments.evolution.islands import Island
+from handaxe.experiments.evolution.spec import Islands
 from handaxe.experiments.studies.store import Store
 
 SHARES = {
@@ -19,6 +21,11 @@ SHARES = {
     "complete": [[0, 2, 2, 2], [2, 0, 2, 2], [2, 2, 0, 2], [2, 2, 2, 0]],
 }  # sixths of the leavers
 FALSE_ALARM = 1e-6
+
+
+def islands_of(config, plan, **settings):
+    spec = RunSpec(world=config, islands=plan, **settings)
+    return [Island(spec, 1, number) for number in range(plan.count)]
 
 
 def migrate(islands):
@@ -46,7 +53,7 @@ def test_full_islands_realise_their_rate(rate):
     config = SMALL.changed(
         {"initial_population": 2000, "max_population": 2000, "min_population": 2000}
     )
-    islands = [Island(n, 1, Islands(count=4, migration_rate=rate), config) for n in range(4)]
+    islands = islands_of(config, Islands(count=4, migration_rate=rate))
     for _ in range(50):
         for island in islands:
             island.advance(1)
@@ -61,7 +68,7 @@ def test_full_islands_realise_their_rate(rate):
 def test_the_surplus_is_culled_uniformly_among_residents_and_arrivals():
     config = SMALL.changed({"initial_population": 3000, "max_population": 3000})
     plan = Islands(count=2, migration_rate=0.5)
-    source, full = (Island(n, 1, plan, config, diets=True) for n in range(2))
+    source, full = islands_of(config, plan, diets=True)
     source.advance(1), full.advance(1)
     arrivals = source.emigrate()[1]
     everyone, came = full.world.population + arrivals[0]["id"].size, arrivals[0]["id"].size
@@ -77,7 +84,7 @@ def test_the_surplus_is_culled_uniformly_among_residents_and_arrivals():
 @pytest.mark.parametrize("learner", ["perceptron", "tabular", "rbm"])
 def test_migrants_carry_genome_brain_and_state(learner):
     plan, config = Islands(count=3, migration_rate=0.3), SMALL.changed({"max_population": 500})
-    islands = [Island(n, 1, plan, config, learner=learner) for n in range(3)]
+    islands = islands_of(config, plan, learner=learner)
 
     def everyone():
         found = {}
@@ -113,6 +120,21 @@ def test_the_history_is_that_of_the_whole_population(tmp_path):
     # Whoever a migration loses is among the culled.
     assert (whole.eval("population - births + deaths + culled") == 3 * 30).all()
     assert load(tmp_path, "diets")["id"].is_unique
+
+
+@pytest.mark.parametrize(("density", "tolerance"), [(20_000, 1e-9), (1000, 0.03)])
+def test_late_means_are_those_of_the_pooled_steps(density, tolerance, tmp_path, monkeypatch):
+    # Each island swings with its own quick seasons, which a mean over a block of 10 steps hides.
+    monkeypatch.setattr(records, "_POOLED_STEPS", density)
+    world = WORLD | {"max_age": 5, "aptitude_mutation": 0.3, "max_energy": 20}
+    world |= {"min_population": 10, "season_length": 4}
+    world["parts"] = {"seasons": {"random": True}, "plasticity": {"mutation": 0.3}}
+    islands = {"count": 3, "interval": 500}
+    run_study({"steps": 3000, "record_every": 1, "world": world, "islands": islands}, tmp_path)
+    steps, late = load(tmp_path).query("step >= 2400"), load(tmp_path, "summary").iloc[0]
+    # The sparse sample has 220 of these 600 steps, and the gaps vary by under a tenth of a mean.
+    for column in ("split", "sd_plasticity", "mean_energy", "population"):
+        assert late[f"late_{column}"] == pytest.approx(steps[column].mean(), rel=tolerance)
 
 
 def test_without_migration_everyone_stays_where_they_were_born(tmp_path):

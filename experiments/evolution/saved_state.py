@@ -1,21 +1,25 @@
-"""A run's records as plain arrays, and back. What comes back is checked against the world."""
+"""A run's records and lineage as plain arrays, and back. What comes back is checked.
+
+Each `take` function removes its arrays from the state, so that any others are noticed.
+"""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.foraging import ForagingWorld
+from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import COUNTS, MEANS, RUNNING_TOTALS, Censuses
+from handaxe.envs.foraging.schedule import by_step
 from handaxe.envs.foraging.state import APTITUDE_BINS
 from handaxe.experiments.evolution.averages import Totals, block_edges
+from handaxe.experiments.evolution.lineage import STAGE_TYPES, Stage, first_seed, stored_config
 from handaxe.experiments.evolution.records import POPULATION, SEASON, STEP, Records
 
 _TOTALS = [COUNTS.index(name) for name in RUNNING_TOTALS]
-_RELEASED_MEANS = 5  # the columns of a state from release 0.1.0, which did not name them
 
 
 def as_array(value: object) -> NDArray[np.uint8]:
@@ -53,6 +57,45 @@ def require(name: str, holds: Any, rule: str) -> None:
         raise ValueError(f"the saved {name} must {rule}")
 
 
+def take_group(arrays: Arrays, prefix: str) -> Arrays:
+    names = [name for name in arrays if name.startswith(prefix)]
+    return {name.removeprefix(prefix): arrays.pop(name) for name in names}
+
+
+def take_names(arrays: Arrays, name: str, needed: Sequence[str]) -> list[str]:
+    """The columns of a table, among which are those `needed`."""
+    names = take_data(arrays, name)
+    is_text = isinstance(names, list) and all(isinstance(column, str) for column in names)
+    require(name, is_text and len(set(names)) == len(names), "be distinct names")
+    require(name, set(needed) <= set(names), f"name the columns {', '.join(needed)}")
+    return list(names)
+
+
+def lineage_state(lineage: list[Stage], present: Stage) -> Arrays:
+    return {"records.lineage": as_array([*lineage, present])}
+
+
+def take_lineage(
+    arrays: Arrays, world_of: Callable[[Stage], ForagingConfig]
+) -> tuple[list[Stage], Stage]:
+    """The lineage, and the settings in force. `world_of` has the classes of a stage's parts."""
+    stages = take_data(arrays, "records.lineage")
+    try:
+        *lineage, present = stages
+        steps = [stage["step"] for stage in stages]
+        if steps != sorted(map(int, steps)):
+            raise ValueError("its steps must rise")
+        first_seed(lineage)
+        for stage in stages:
+            if not all(isinstance(stage[key], kind) for key, kind in STAGE_TYPES.items()):
+                raise ValueError(f"each stage must have {', '.join(STAGE_TYPES)}")
+            by_step(stage["schedule"])
+        stored_config(lineage[-1]["world"], world_of(lineage[-1]))
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise ValueError(f"the saved records.lineage is no lineage: {error!r}") from error
+    return lineage, present
+
+
 def records_state(records: Records) -> Arrays:
     groups: dict[str, Any] = {"": records.rows(), "last_": records.last, "total_": records.totals}
     arrays = {
@@ -60,29 +103,24 @@ def records_state(records: Records) -> Arrays:
         for prefix, group in groups.items()
         for name, array in group._asdict().items()
     }
-    return arrays | {"records.columns": as_array(records.columns)}
+    return arrays | {
+        "records.columns": as_array(records.columns),
+        "records.sample": records.sample(),
+    }
 
 
 def take_records(
     arrays: Arrays, world: ForagingWorld
-) -> tuple[Sequence[str], Censuses, Censuses, Totals]:
+) -> tuple[Sequence[str], Censuses, Censuses, Totals, NDArray[np.float64]]:
     """Remove the arguments of `Records.restore`, once `world` has the state saved with them."""
-    if not any(name.startswith(("records.total_", "records.columns")) for name in arrays):
-        columns = MEANS[:_RELEASED_MEANS]
-        rows = _take_censuses(arrays, "records.", columns, world)
-        last = Censuses._make(part[:0] for part in rows)
-        return columns, rows, last, Totals.starting(world.time, 2 + len(columns))
-    columns, means = take_data(arrays, "records.columns"), world.means
-    named = isinstance(columns, list) and all(isinstance(name, str) for name in columns)
-    require(
-        "records.columns",
-        named and tuple(columns[: len(means)]) == means and len(set(columns)) == len(columns),
-        f"be distinct names that begin with {', '.join(means)}",
-    )
+    columns = take_names(arrays, "records.columns", world.means)
+    require("records.columns", columns[: len(MEANS)] == [*MEANS], f"begin with {', '.join(MEANS)}")
     rows, last = (_take_censuses(arrays, f"records.{n}", columns, world) for n in ("", "last_"))
     steps = np.concatenate([rows.counts[-1:, STEP], last.counts[:, STEP]])
     require("records.last_counts", len(last.counts) <= 1 and np.diff(steps) >= 0, "be the latest")
-    return columns, rows, last, _take_totals(arrays, 2 + len(columns), world)
+    sample = take(arrays, name := "records.sample", np.float64, None, 3 + len(world.means))
+    require(name, np.diff(sample[:, 0], append=world.time) > 0, f"rise in step, up to {world.time}")
+    return columns, rows, last, _take_totals(arrays, 2 + len(columns), world), sample
 
 
 def take_dead(
@@ -92,7 +130,7 @@ def take_dead(
     rows = take(arrays, name, np.float64, None, len(columns))
     table: Mapping[str, NDArray[np.float64]] = dict(zip(columns, rows.T, strict=True))
     for column, values in table.items():
-        if column == "died_at" and living:
+        if column not in _LIMITS or (column == "died_at" and living):  # NaN says it has none
             values = values[~np.isnan(values)]
         require(name, np.isfinite(values), f"have a finite {column}")
         low, high = _LIMITS.get(column, (-np.inf, np.inf))
@@ -101,7 +139,7 @@ def take_dead(
         if isinstance(low, int):
             require(name, values % 1 == 0, f"have a whole number as {column}")
     ids = np.concatenate([table["id"], [] if living else world.individuals()["id"]])
-    require(name, np.unique(ids).size == ids.size, "give everyone an id of their own")
+    require(name, np.unique(ids).size == ids.size, "give everyone a distinct id")
     return rows
 
 
@@ -140,7 +178,9 @@ def _take_censuses(
 def _take_totals(arrays: Arrays, columns: int, world: ForagingWorld) -> Totals:
     edges = take(arrays, name := "records.total_edges", np.int64, None)
     require(name, edges.size and 0 <= edges[0] <= edges[-1] <= world.time, "be steps of this run")
-    require(name, np.array_equal(edges, block_edges(edges[0], edges[-1])), "be evenly spaced")
+    even = block_edges(edges[0], edges[-1])
+    fits = np.array_equal(edges, np.union1d(edges, even)) and edges.size <= even.size + 1
+    require(name, fits, "be evenly spaced, but for one at a fork")
     counts = take(arrays, name := "records.total_counts", np.int64, edges.size, columns)
     steps = np.diff(counts, axis=0, prepend=0)
     longest = np.diff(edges, prepend=edges[0])[:, None]
