@@ -65,9 +65,10 @@ def extended(lineage: list[Stage], before: Stage, now: Stage, **events: object) 
     """With a stage for `now`, if anything changed or happened. One step has at most one fork."""
     if not (events or differing(before, now)):
         return lineage
+    *earlier, last = lineage
     stage = now | described(events)
-    if len(lineage) > 1 and lineage[-1]["step"] == stage["step"]:
-        return [*lineage[:-1], lineage[-1] | stage]
+    if earlier and last["step"] == stage["step"] and "interrupted" not in last | stage:
+        return [*earlier, last | stage]
     return [*lineage, stage]
 
 

@@ -135,7 +135,7 @@ def test_a_fork_can_change_a_members_settings_but_not_the_founders_shares():
     saved = SavedWorld.of(run)
     fork = saved.fork(learner_settings={"members": {"perceptron": {"epsilon": 0.5}}})
     assert fork.learner.members["perceptron"].settings.epsilon == 0.5
-    with pytest.raises(ValueError, match="shares.* would have no effect"):
+    with pytest.raises(ValueError, match=r"shares.* would have no effect"):
         saved.fork(learner_settings={"shares": {"reactive": 0.2, "perceptron": 0.8}})
     machines = Evolution(SMALL, "mixture", learner_settings={"shares": {"rbm": 1}})
     with pytest.raises(ValueError, match="initial_weight would have no effect"):
