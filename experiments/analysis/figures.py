@@ -55,7 +55,7 @@ def _spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     safe = table.rename(columns=as_text)
     for place, kind in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
-            safe.isetitem(place, table.iloc[:, place].map(as_text))
+            safe.isetitem(place, table.iloc[:, place].map(as_text).to_numpy())
     return safe
 
 

@@ -67,17 +67,6 @@ def margins(samples: pd.DataFrame) -> "pd.Series[float]":
     return pd.Series(margin_of(samples.sem(), samples.count()), samples.columns)
 
 
-def means_by(samples: pd.DataFrame, by: list[str], column: str) -> pd.DataFrame:
-    """For each group of rows, the `count` of values in `column`, their `mean`, `low` and `high`.
-
-    A group whose key is missing is kept.
-    """
-    groups = samples.groupby(by, dropna=False, sort=False, observed=True)[column]
-    table = groups.agg(["count", "mean"])
-    margin = margin_of(groups.sem(), table["count"])
-    return table.assign(low=table["mean"] - margin, high=table["mean"] + margin)
-
-
 def interval_text(value: float, low: float, high: float) -> str:
     if math.isnan(low):
         return "too few runs"

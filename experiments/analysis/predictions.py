@@ -111,8 +111,6 @@ def predict_foraging(settings: Settings, steps: NDArray[Any]) -> pd.DataFrame:
         )
     world, learner = section(settings, "world"), section(settings, "learner_settings")
     if not learner.get("gains_skill", True):
-        if "plasticity" in world.get("parts", {}):
-            raise NotModelled("the theory does not model plasticity with gains_skill=False")
         world["skill_gain"] = 0.0
     prediction = foraging(**world, move_chance=_blind_move_chance(learner))
     course = prediction.course(min(int(np.max(steps, initial=0)) + 1, LONGEST_PREDICTION))

@@ -80,11 +80,10 @@ def plot_run(
 
 
 def _steps_within(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
-    """Every step of each block, or in a very long run a fixed random sample of its steps."""
-    most = max(_MOST_PREDICTED // max(starts.size, 1), 1)
-    rng = np.random.default_rng(0)  # even strides could fall in step with the seasons
-    blocks = [
-        start + np.sort(rng.choice(length, min(length, most), replace=False))
-        for start, length in zip(starts, lengths, strict=True)
-    ]
-    return np.concatenate([np.zeros(0, np.int64), *blocks])
+    """Every step of each block, or in a very long run one step from each equal part of it."""
+    counts = np.minimum(lengths, max(_MOST_PREDICTED // max(starts.size, 1), 1))
+    block = np.repeat(np.arange(starts.size), counts)
+    part = np.arange(block.size) - (np.cumsum(counts) - counts)[block]
+    # The same place in each part could fall in step with the seasons.
+    place = part + np.random.default_rng(0).random(block.size)
+    return np.asarray(starts[block] + place * (lengths / counts)[block], np.int64)

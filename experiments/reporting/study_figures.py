@@ -39,8 +39,9 @@ def _late_means(summary: Summary, columns: list[str]) -> Figure:
         height = min(0.9 + 0.32 * len(summary.conditions), 7)
         figure = _grid(summary, columns, drawing.draw_late_means, height, sharey=True)
         if any(condition.prediction for condition in summary.conditions):
-            marks = figure.axes[0].get_legend_handles_labels()
-            figure.legend(*marks, loc="outside lower center", ncols=2)
+            # A theory need not predict every column.
+            fullest = max(figure.axes, key=lambda panel: len(panel.get_legend_handles_labels()[1]))
+            figure.legend(*fullest.get_legend_handles_labels(), loc="outside lower center", ncols=2)
         return figure
     series = list(drawing.series_along(summary, key))
     lines = len(series) <= len(COLOURS)

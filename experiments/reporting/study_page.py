@@ -70,13 +70,13 @@ def settings_tables(manifest: Manifest, prefix: str = "", folded: bool = False) 
     varied = _varied(manifest)
     shared = {key: manifest[key] for key in ("experiment", "seed", "replicates", "keep")}
     shared |= {key: value for key, value in everyone[0].items() if key not in varied}
-    tables = [settings_table(f"{prefix}settings of every run".capitalize(), shared, folded)]
+    tables = [settings_table(f"{prefix}Settings of every run", shared, folded)]
     if varied:
         rows = [
             [number, *(shown(settings[key]) if key in settings else "–" for key in varied)]
             for number, settings in enumerate(everyone, 1)
         ]
-        title = f"{prefix}settings of each condition".capitalize()
+        title = f"{prefix}Settings of each condition"
         tables.insert(0, Table(title, ["condition", *varied], rows, folded))
     return tables
 
@@ -141,17 +141,15 @@ def _add_theory(summary: Summary, theory: GivenTheory) -> list[str]:
 def _late_means(summary: Summary, replicates: int) -> Table:
     conditions = summary.conditions
     dying = any(condition.extinct for condition in conditions)
-    theories = [condition.prediction for condition in conditions if condition.prediction]
-    # The first column is the one that the experiment is about.
-    predicted = [
-        name for name in summary.columns if any(name in theory.late for theory in theories)
-    ][:1]
+    covered = {name for c in conditions if c.prediction for name in c.prediction.late}
+    # Only the first such column, which is the one that the experiment is about.
+    predicted = [name for name in summary.columns if name in covered][:1]
     rows = []
     for number, condition in enumerate(conditions, 1):
         row = [f"{number}: {condition.label}", f"{condition.finished:,}/{replicates:,}"]
-        row += [f"{condition.extinct:,}"] * dying + [
-            _cell(condition, name) for name in summary.columns
-        ]
+        if dying:
+            row.append(f"{condition.extinct:,}")
+        row += [_cell(condition, name) for name in summary.columns]
         row += [_predicted_cell(condition.prediction, name) for name in predicted]
         rows.append(row)
     columns = ["condition", "runs", *["died out"] * dying, *summary.columns]

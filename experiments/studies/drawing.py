@@ -74,17 +74,7 @@ def draw_curves(panel: Axes, summary: Summary, column: str) -> None:
     lengths = [condition.settings[kind.length] for condition in conditions]
     logarithmic = max(lengths) > 20 * min(lengths)  # or the short runs would vanish
     if len(conditions) > MOST_LINES:
-        count = max(2, *(condition.times.size for condition in conditions))
-        times = (
-            np.geomspace(1, max(lengths), count)
-            if logarithmic
-            else np.linspace(0, max(lengths), count)
-        )
-        if (
-            len({condition.times.tobytes() for condition in conditions if condition.times.size})
-            == 1
-        ):
-            times = max((condition.times for condition in conditions), key=len)
+        times = _common_times(conditions, max(lengths), logarithmic)
         rows = [_resampled(condition, column, times, kind.length) for condition in conditions]
         _heat_map(panel, times, rows, title)
         _name_conditions(panel, conditions, 0)
@@ -92,11 +82,9 @@ def draw_curves(panel: Axes, summary: Summary, column: str) -> None:
         for index, condition in enumerate(conditions):
             if column in condition.curves:
                 _line(panel, condition.times, condition.curves[column], index, condition.label)
-            if condition.prediction and column in condition.prediction.curves:
-                theory = condition.prediction
-                _theory(
-                    panel, theory.times, theory.curves[column], index, theory.label, condition.label
-                )
+            if (theory := condition.prediction) and column in theory.curves:
+                label = f"{theory.label}: {condition.label}"
+                _theory(panel, theory.times, theory.curves[column], index, label)
         panel.set_ylabel(_wrapped(title))
         _keep_within(panel, summary, column)
     if logarithmic:
@@ -167,15 +155,13 @@ def draw_late_means(panel: Axes, summary: Summary, column: str) -> None:
     for index, (name, row) in enumerate(series.items()):
         places = [condition.varied[key] for condition in row]
         mean, margin, _ = zip(*(_late(condition, column) for condition in row), strict=True)
-        style: dict[str, Any] = _style(index) | {
-            "marker": "o",
-            "ms": 4 if len(row) < 40 else 2,
-            "lw": 1,
-        }
-        panel.errorbar(places, mean, margin, label=name, **style)
+        style = _style(index) | {"marker": "o", "ms": 4 if len(row) < 40 else 2, "lw": 1}
+        panel.errorbar(places, mean, margin, label=name, marker="o", ms=size, lw=1, **_style(index))
         if any(condition.prediction for condition in row):
             predicted = [_predicted(condition, column) for condition in row]
-            _theory(panel, places, predicted, index, _theory_label(row), name, marker="x", ms=4)
+            _theory(
+                panel, places, predicted, index, f"{_theory_label(row)}: {name}", marker="x", ms=4
+            )
     panel.set_ylabel(_wrapped(title))
     _keep_within(panel, summary, column)
     if values[0] > 0 and values[-1] >= 20 * values[0] and np.median(values) < values[-1] / 4:
@@ -228,17 +214,14 @@ def _style(index: int) -> dict[str, Any]:
 
 
 def _line(panel: Axes, places: Floats, band: Band, index: int, label: str) -> None:
-    style: dict[str, Any] = _style(index) | {
-        "linewidth": 1.4,
-        "marker": "o" if places.size == 1 else "",
-    }
-    panel.plot(places, band.mean, label=label, **style)
+    style, marker = _style(index), "o" if places.size == 1 else ""
+    panel.plot(places, band.mean, label=label, linewidth=1.4, marker=marker, **style)
     shade(panel, places, band.mean - band.margin, band.mean + band.margin, style["color"])
 
 
-def _theory(panel: Axes, x: Any, y: Any, index: int, label: str, of: str, **style: Any) -> None:
+def _theory(panel: Axes, x: Any, y: Any, index: int, label: str, **style: Any) -> None:
     colour = COLOURS[index % len(COLOURS)]
-    panel.plot(x, y, color=colour, label=f"{label}: {of}", **PREDICTED | style)
+    panel.plot(x, y, color=colour, label=label, **PREDICTED | style)
 
 
 def _keep_within(panel: Axes, summary: Summary, column: str) -> None:
@@ -247,6 +230,15 @@ def _keep_within(panel: Axes, summary: Summary, column: str) -> None:
     least, most = summary.kind.limits(column)
     if max(low, least) < min(high, most):
         panel.set_ylim(max(low, least), min(high, most))
+
+
+def _common_times(conditions: Sequence[ConditionSummary], end: int, logarithmic: bool) -> Floats:
+    """The conditions' times if they agree, or else an even grid as fine as the finest of them."""
+    recorded = [condition.times for condition in conditions if condition.times.size]
+    if len({times.tobytes() for times in recorded}) == 1:
+        return recorded[0]
+    count = max([2, *map(len, recorded)])
+    return np.geomspace(1, end, count) if logarithmic else np.linspace(0, end, count)
 
 
 def _resampled(condition: ConditionSummary, column: str, times: Floats, length: str) -> Floats:

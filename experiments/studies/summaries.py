@@ -117,7 +117,8 @@ def _prediction(
     # Only a prediction that swings needs every step.
     stride = 1 if kind.cycle(condition.settings) else -(-length // 1000)
     times = np.arange(0, min(length, _MOST_PREDICTED * stride), stride)
-    if (table := overlay.predict(condition.settings, times, *columns)) is None:
+    measured = [name for name in columns if name in condition.curves or name in condition.late]
+    if not measured or (table := overlay.predict(condition.settings, times, *measured)) is None:
         return None
     rows = times.astype(float), np.full(times.size, float(stride)), table.to_numpy(float)[None]
     curves = means_within(condition.edges, *rows)[0]
@@ -128,8 +129,8 @@ def _prediction(
         label=table.attrs["label"],
         reliable="caveat" not in table.attrs,
         times=_middles(condition.edges, length),
-        curves=dict(zip(table, curves.T, strict=True)),
-        late=dict(zip(table, late.tolist(), strict=True)),
+        curves=dict(zip(table.columns, curves.T, strict=True)),
+        late=dict(zip(table.columns, late.tolist(), strict=True)),
     )
 
 

@@ -5,11 +5,10 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from handaxe.experiments.analysis.figures import save_figure
-from handaxe.experiments.analysis.intervals import margins, mean_of, means_by
+from handaxe.experiments.analysis.intervals import margins, mean_of
 from handaxe.experiments.analysis.moments import Moments, means_within
 from handaxe.experiments.analysis.numbers import numbers_in
 from handaxe.experiments.analysis.plots import draw_band, panels
-from handaxe.experiments.analysis.windows import late_rows
 
 SAMPLES = np.array([[1.0, 2.0], [2.0, 6.0], [6.0, 7.0]])
 
@@ -18,14 +17,6 @@ def test_every_interval_is_students():
     low, high = stats.ttest_1samp(SAMPLES, 0).confidence_interval()
     assert margins(pd.DataFrame(SAMPLES)).to_numpy() == pytest.approx((high - low) / 2)
     assert mean_of(SAMPLES[:, 0]).margin() == pytest.approx((high - low)[0] / 2)
-    long = pd.DataFrame({"limit": [None, 5] * 3 + [7], "value": [*SAMPLES.flat, 1]})
-    table = means_by(long, ["limit"], "value")
-    assert table["low"].to_numpy() == pytest.approx([*low, np.nan], nan_ok=True)
-
-
-def test_the_late_rows_are_the_last_fifth_and_never_none():
-    assert list(late_rows(pd.Series(range(10)))) == [8, 9]
-    assert list(late_rows(pd.Series([3]))) == [3]
 
 
 def test_the_numbers_are_those_that_were_drawn():

@@ -17,7 +17,6 @@ from handaxe.agents.artifact import LEARNERS
 from handaxe.agents.artifact.gym_agents import LogitAgent, TrialAndErrorAgent
 from handaxe.envs.artifact import ArtifactConfig, ArtifactWorld
 from handaxe.experiments import improve
-from handaxe.experiments.analysis.windows import late_rows
 from handaxe.experiments.improvement import Improvement, ImprovementPlan
 
 
@@ -111,6 +110,10 @@ def test_each_setting_of_an_environment_changes_the_run_or_is_refused(name):
         return repr([env.step(row) for row in rows])
 
     assert refused_among(make().unwrapped.keywords.names, run) == {"max_payoff"}
+
+
+def late_rows(table):
+    return table.iloc[len(table) * 4 // 5 :]
 
 
 def test_names_may_come_in_any_letter_case():

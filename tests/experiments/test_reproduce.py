@@ -141,7 +141,7 @@ def test_the_command_takes_any_case_home_and_encoding(tmp_path, monkeypatch):
         main()
     screen.flush()
     assert b"Suspected misprints, tested as printed: 2 fail." in screen.buffer.getvalue()
-    assert [path.name for path in tmp_path.iterdir()] == ["mine"]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["mine"]
     figure = tmp_path / "mine" / "fig3" / "figure-1"
     assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
     assert b"<svg" in figure.with_suffix(".svg").read_bytes()

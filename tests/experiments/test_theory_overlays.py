@@ -12,6 +12,7 @@ from handaxe import theory
 from handaxe.envs import ForagingConfig
 from handaxe.experiments import Evolution, evolve, improve, report, run_study
 from handaxe.experiments.cli import app
+from handaxe.experiments.evolution import plots
 from handaxe.experiments.forks import SavedWorld
 
 BLIND = {"policy": [0.02] * 4 + [0.92]}
@@ -57,6 +58,10 @@ def test_a_blind_policy_gets_the_theory_of_its_moves_and_skill(settings, assumed
         ({"learner_settings": BLIND | {"heritable": {"epsilon": {"mutation": 0.1}}}}, "heritable"),
         ({"schedule": {3: {"max_age": 99}}}, "schedule"),
         ({"config": MIXED.changed({"lamarckian": True})}, "lamarckian"),
+        (
+            {"config": MIXED.changed({"skill_gain": 0, "parts.plasticity": {}})},
+            "no skill",
+        ),
     ],
 )
 def test_what_is_not_modelled_gets_no_theory_and_says_why(keywords, reason):
@@ -105,6 +110,15 @@ def test_a_users_theory_is_averaged_over_the_same_steps_as_a_run():
     ]:
         with pytest.raises(ValueError, match=words):
             lines(run, theory=wrong)
+
+
+def test_in_a_long_run_a_users_theory_is_asked_about_a_sample_of_each_block(monkeypatch):
+    monkeypatch.setattr(plots, "_MOST_PREDICTED", 1000)
+    run = evolve(SMALL.changed({"max_age": 500}), "reactive", steps=3000, seed=1)
+    drawn = lines(run, column="population", theory=growth)["growth"]
+    first, last = run.averages.step, run.averages.step + run.averages.steps - 1
+    assert ((500 + 2 * first < drawn) & (drawn < 500 + 2 * last)).all()
+    assert list(lines(evolve(SMALL, steps=0), column="population", theory=growth))[-1] == "growth"
 
 
 def test_a_users_theory_of_improve_is_given_the_settings():

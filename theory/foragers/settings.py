@@ -106,6 +106,9 @@ def read_settings(world: Mapping[str, Any], well_mixed: bool, move_chance: float
     seasons = config.parts.get("seasons", {})
     if seasons.get("random"):
         raise NotModelled("the theory does not model seasons.random=True, only fixed lengths")
+    plasticity = config.parts.get("plasticity")
+    if plasticity and config.skill_gain == 0:
+        raise NotModelled("the theory does not model the part plasticity where no skill is gained")
 
     read = {}
     for field in fields(config):
@@ -114,7 +117,6 @@ def read_settings(world: Mapping[str, Any], well_mixed: bool, move_chance: float
             read[name] = value
         elif name not in ("season_length", "parts", *_UNSEEN) and value != field.default:
             raise NotModelled(f"the theory does not model {name}={value!r}, only {field.default!r}")
-    plasticity = config.parts.get("plasticity")
     read["max_population"] = cap
     read["plasticity"] = Plasticity(**plasticity) if plasticity else None
     read["season_lengths"] = tuple(seasons.get("lengths") or [config.season_length] * 2)
