@@ -156,7 +156,7 @@ def draw_late_means(panel: Axes, summary: Summary, column: str) -> None:
         places = [condition.varied[key] for condition in row]
         mean, margin, _ = zip(*(_late(condition, column) for condition in row), strict=True)
         style = _style(index) | {"marker": "o", "ms": 4 if len(row) < 40 else 2, "lw": 1}
-        panel.errorbar(places, mean, margin, label=name, marker="o", ms=size, lw=1, **_style(index))
+        panel.errorbar(places, mean, margin, label=name, **style)
         if any(condition.prediction for condition in row):
             predicted = [_predicted(condition, column) for condition in row]
             _theory(
