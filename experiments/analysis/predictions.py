@@ -110,7 +110,7 @@ def predict_foraging(settings: Settings, steps: NDArray[Any]) -> pd.DataFrame:
             "a policy that moves blindly"
         )
     world, learner = section(settings, "world"), section(settings, "learner_settings")
-    if not (learner.get("gains_skill", True) and settings.get("learning", True)):
+    if not learner.get("gains_skill", True):
         world["skill_gain"] = 0.0
     prediction = foraging(**world, move_chance=_blind_move_chance(learner))
     course = prediction.course(min(int(np.max(steps, initial=0)) + 1, LONGEST_PREDICTION))

@@ -72,12 +72,11 @@ def test_what_is_not_modelled_gets_no_theory_and_says_why(keywords, reason):
         lines(run, theory=True)
 
 
-def test_a_study_without_learning_gets_the_theory_of_no_skill_gain(tmp_path):
-    spec = {"learner": "frozen", "learner_settings": BLIND, "learning": False, "steps": 30}
-    spec |= {"world": {"max_population": 300, "parts": {"mixing": {}}}}
-    drawn = lines(run_study(spec, tmp_path).results, "mean_skill")["theory: defaults"]
+def test_a_run_without_learning_gets_the_theory_of_no_skill_gain():
+    run = evolve(MIXED, "frozen", steps=30, seed=1, learner_settings=BLIND, learning=False)
+    drawn = lines(run, column="mean_skill")["theory"]
     course = theory.foraging(max_population=300, well_mixed=True, skill_gain=0).course(30)
-    np.testing.assert_allclose(drawn[:30], course.mean_skill)
+    np.testing.assert_allclose(drawn, course.mean_skill)
 
 
 def test_a_fork_gets_no_theory():
