@@ -1,6 +1,5 @@
 """What a run keeps of its censuses: some as rows, the latest, and the totals of all."""
 
-import bisect
 from collections.abc import Sequence
 from typing import Any
 
@@ -146,7 +145,8 @@ class Records:
         return room
 
     def _filled(self) -> int:
-        return bisect.bisect(self._waiting.counts[:, STEP], False, key=lambda step: step < 0)
+        steps = self._waiting.counts[:, STEP]  # which is -1 in a blank row
+        return int(steps.argmin()) if steps[-1] < 0 else _WAITING
 
     def _averages_measures(self, steps: Any) -> Any:
         return self.average_measures & in_sample(steps, _MEASURED_STEPS)

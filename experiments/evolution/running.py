@@ -136,15 +136,17 @@ class Evolution:
             raise ValueError(f"progress must be a function or None, got {progress!r}")
         end, planned = world.time + steps, max(self._planned_end, world.time) + steps
         self._follow_settings()
-        with progress_bar("evolving", steps, shown=progress is None) as bar:
+        self._check_memory(end)
+        with (
+            progress_bar("evolving", steps, progress is None) as bar,
+            DeferredInterrupt() as ctrl_c,
+        ):
             while world.time < end and (world.population or self._outlives_everyone):
-                self._check_memory(end)
-                began = world.time
-                with DeferredInterrupt() as interrupt:
-                    self._stretch(end)
-                    if interrupt.pressed and self.spec.measures and world.population:
-                        self._stretch(min(world.time + 1, end))  # the last row needs its measures
-                (progress or bar)(world.time - began)
+                if ctrl_c.pressed and not self.spec.measures:
+                    break
+                if ctrl_c.pressed:  # the last row needs its measures, which take one more step
+                    end = world.time + 1
+                (progress or bar)(self._stretch(end))
         self._planned_end = 0 if world.population else planned
 
     def result(self) -> Run:
@@ -242,19 +244,20 @@ class Evolution:
         self._planned_end = 0  # the step that a run which died out was meant to reach
         self._fixed_bytes = spec.world.memory + getattr(self.learner, "nbytes", 0)
 
-    def _stretch(self, end: int) -> None:
-        """Take as many steps towards `end` as fit in a moment, and make the changes then due."""
+    def _stretch(self, end: int) -> int:
+        """Take as many steps towards `end` as fit in a moment, and return their number."""
         world = self.world
         began, acted, clock = world.time, world.agent_steps, time.perf_counter()
-        if began == end:
-            return
         stop = min(end, began + self._pace.steps, self.spec.stages.next_change(began) or end)
         self._live_and_measure(stop, end)
-        self.lives.collect()
         taken = world.time - began
         fullness = (world.agent_steps - acted) / (taken * world.slots)
         self._pace.note(taken, time.perf_counter() - clock, fullness)
         self._follow_settings()
+        if self.spec.diets or self.spec.genealogy:
+            self.lives.collect()
+            self._check_memory(end)
+        return taken
 
     def _live_and_measure(self, stop: int, end: int) -> None:
         """Take at least one step towards `stop`. The step before `end` may be the run's last."""

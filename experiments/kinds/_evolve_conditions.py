@@ -1,7 +1,8 @@
 """A study's dotted keys as a `RunSpec`, and a `RunSpec` as a checked condition of a study."""
 
 import inspect
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from handaxe.agents.engine.settings import QSettings
@@ -93,13 +94,12 @@ def _filled(spec: RunSpec, steps: int, learner: LearnerFacts) -> tuple[Settings,
     of_learner, defaults = dict(spec.learner_settings), dict(DEFAULTS)
     checked = learner.settings.get(OF_LEARNER)
     if spec.learner in LEARNERS and isinstance(checked, QSettings):
-        of_learner |= asdict(checked)
-        defaults |= _plain_defaults(defaults_of(type(checked), OF_LEARNER))
-        defaults[f"{OF_LEARNER}learning"] = True  # for `reactive` too, whose seeds depend on this
+        of_learner |= vars(checked)
+        defaults |= _learner_defaults(type(checked))
     tables = {
-        "world": asdict(spec.world),
+        "world": vars(spec.world),
         "learner_settings": of_learner,
-        "islands": asdict(spec.islands),
+        "islands": vars(spec.islands),
         "measures": spec.measures,
         "schedule": {step: changes for step, changes in spec.schedule.items() if changes},
     }
@@ -204,6 +204,12 @@ def _check_keywords(name: str, keywords: Settings) -> None:
                 raise ValueError(f"unknown key {key!r}: learner {name!r} takes no settings")
             if key not in known:
                 raise unknown_key(key, known)
+
+
+@cache
+def _learner_defaults(kind: type) -> Settings:
+    # `learning` is true for `reactive` too, whose seeds depend on this.
+    return _plain_defaults(defaults_of(kind, OF_LEARNER) | {f"{OF_LEARNER}learning": True})
 
 
 def _plain_defaults(defaults: Settings) -> Settings:

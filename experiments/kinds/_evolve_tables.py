@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from handaxe.envs.foraging.census import MIDDLES, RUNNING_TOTALS
+from handaxe.envs.foraging.traits import KIND, Trait
 from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.evolution import Run, mean_between
 from handaxe.experiments.evolution.averages import emptied
 
 Frames = dict[str, pd.DataFrame]
+Lacking = dict[str, list[str]]
 
 
 def frames_of(run: Run, steps: int) -> Frames:
@@ -46,7 +48,18 @@ def late_shares(read: Callable[[str], Any]) -> tuple[Any, Any] | None:
     return (MIDDLES, agents / agents.sum()) if agents.any() else None
 
 
-def joined_frames(islands: Sequence[Frames], measures: Collection[str]) -> Frames:
+def shares_lacking(traits: Mapping[str, Trait]) -> Lacking:
+    """For the columns of a mixture's traits, the columns of the shares of kinds that lack them."""
+    return {
+        f"{statistic}_{column}": [f"share_{traits[KIND].kinds[kind]}" for kind in trait.lacked_by]
+        for name, trait in traits.items()
+        if trait.lacked_by
+        for column in trait.resolved(name, {}).columns(name)
+        for statistic in ("mean", "sd")
+    }
+
+
+def joined_frames(islands: Sequence[Frames], measures: Collection[str], lacking: Lacking) -> Frames:
     """Those of the whole population. Nothing tells how to pool `measures`: they stay by island."""
     each = {
         name: pd.concat(
@@ -58,10 +71,11 @@ def joined_frames(islands: Sequence[Frames], measures: Collection[str]) -> Frame
     sample = each.pop("sample").astype({"step": "int64"})
     counts = each["aptitude_histogram"].groupby(["step", "aptitude"], as_index=False)
     agents = each["late_aptitudes"].groupby("aptitude")["agents"].sum()
+    unpooled = [*measures, "island"]
     return each | {
         "islands": each["history"],
-        "history": _pooled(each["history"].drop(columns=[*measures, "island"])),
-        "averages": _pooled_averages(each["averages"].drop(columns=[*measures, "island"]), sample),
+        "history": _pooled(each["history"].drop(columns=unpooled), lacking),
+        "averages": _pooled_averages(each["averages"].drop(columns=unpooled), sample, lacking),
         "aptitude_histogram": counts[["agents"]].sum(),
         "late_aptitudes": _shares(agents.to_numpy()),
     }
@@ -103,44 +117,46 @@ def _shares(agents: Any) -> pd.DataFrame:
     return table.assign(share=table["agents"] / (table["agents"].sum() or np.nan))
 
 
-def _pooled_averages(each: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
+def _pooled_averages(each: pd.DataFrame, sample: pd.DataFrame, lacking: Lacking) -> pd.DataFrame:
     """The means over time of the whole population's columns, from those of its islands.
 
     To pool the islands' means over a block is not to average the pooled steps: islands that swing
     out of step are split in every step, and not on average. The gap is measured on the sample of
     steps, and added. It is exact while the sample has every step.
     """
-    pooled = _pooled(each).set_index("step")
+    pooled = _pooled(each, lacking).set_index("step")
     edges = pooled.index.to_numpy()
 
     def by_block(table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(step=edges[np.searchsorted(edges, table["step"], "right") - 1])
 
     if pooled["steps"].max() > 1 and len(sample):
-        right = by_block(_pooled(sample.drop(columns="island"))).groupby("step").mean()
+        right = by_block(_pooled(sample.drop(columns="island"), lacking)).groupby("step").mean()
         means = by_block(sample).groupby(["step", "island"], as_index=False).mean()
-        gap = right - _pooled(means.drop(columns="island")).set_index("step")
+        gap = right - _pooled(means.drop(columns="island"), lacking).set_index("step")
         gap = gap.drop(columns=["population", "season"]).reindex(edges).fillna(0)
         pooled[gap.columns] += gap
     return pooled.reset_index()
 
 
-def _pooled(each: pd.DataFrame) -> pd.DataFrame:
+def _pooled(each: pd.DataFrame, lacking: Lacking) -> pd.DataFrame:
     """One row a step, from one for each island. An empty island has no means and no weight."""
     by_step = each.groupby("step")
     whole = by_step.sum()
 
-    def mean(values: "pd.Series[float]") -> "pd.Series[float]":
+    def mean(values: "pd.Series[float]", column: str = "") -> "pd.Series[float]":
         weights = each["population"].where(values.notna())
+        if column in lacking:
+            weights = weights * (1 - each[lacking[column]].sum(axis=1))
         return (values * weights).groupby(each["step"]).sum() / weights.groupby(each["step"]).sum()
 
     for name in each.columns.difference(["step", "steps", "population", "season", *RUNNING_TOTALS]):
         if name.startswith("sd_"):  # the variance within islands, and that between them
             centres = each[f"mean_{name[3:]}"]
-            between = (centres - each["step"].map(mean(centres))) ** 2
-            whole[name] = mean(each[name] ** 2 + between) ** 0.5
+            between = (centres - each["step"].map(mean(centres, name))) ** 2
+            whole[name] = mean(each[name] ** 2 + between, name) ** 0.5
         else:
-            whole[name] = mean(each[name])
+            whole[name] = mean(each[name], name)
     # Islands that have shifted in opposite ways are a split of the whole.
     shift = mean((each["mean_aptitude"] - 0.5).abs()) - (whole["mean_aptitude"] - 0.5).abs()
     whole["split"] += shift.clip(lower=0)

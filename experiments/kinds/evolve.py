@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.settings import QSettings
-from handaxe.agents.protocol import Portable
+from handaxe.agents.protocol import Portable, traits_of
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging.census import RUNNING_TOTALS
 from handaxe.experiments.evolution import Evolution, genealogy, trees
@@ -30,6 +30,7 @@ from handaxe.experiments.kinds._evolve_tables import (
     joined_frames,
     late_means,
     late_shares,
+    shares_lacking,
 )
 from handaxe.experiments.storage.keys import Settings, defaults_of, section
 
@@ -63,7 +64,8 @@ class Evolve(Kind):
             name: sum(island.summary[name] for island in islands)
             for name in ("population", "agent_steps", "migrants")
         }
-        frames = joined_frames([part.frames for part in islands], section(job.settings, "measures"))
+        measures, lacking = section(job.settings, "measures"), islands[0].summary["lacking"]
+        frames = joined_frames([island.frames for island in islands], measures, lacking)
         if "genealogy" in frames:
             frames["genealogy"] = genealogy.joined(frames["genealogy"].drop(columns="island"))
         return _finished(job, summary, frames, {})
@@ -144,9 +146,13 @@ class Evolving(Simulation):
         }
         if run.genealogy is not None:
             frames |= {"genealogy": run.genealogy, "individuals": run.individuals}
-        summary = {"population": len(run.individuals), "agent_steps": run.agent_steps}
+        summary: dict[str, Any] = {
+            "population": len(run.individuals),
+            "agent_steps": run.agent_steps,
+        }
         if isinstance(self.run, Island):
             summary |= {"steps": self.run.inhabited_steps, "migrants": self.run.immigrants}
+            summary["lacking"] = shares_lacking(traits_of(self.run.learner))
             records = self.run.records
             frames["sample"] = pd.DataFrame(records.sample(), columns=list(records.sampled))
             return Tables(summary, frames)

@@ -94,6 +94,8 @@ def test_pooled_columns_are_those_of_everyone_though_each_island_has_its_seasons
     expected |= {"mean_plasticity": everyone.plasticity.mean()}
     expected |= {"sd_plasticity": everyone.plasticity.std(ddof=0)}
     expected |= {"share_reactive": everyone.kind.mean()}
+    expected |= {"mean_epsilon": everyone.epsilon.mean()}  # which reactive agents lack
+    expected |= {"sd_epsilon": everyone.epsilon.std(ddof=0)}
     assert last[list(expected)].tolist() == pytest.approx(list(expected.values()), rel=1e-9)
     seasons = load(tmp_path, "islands").groupby("step").season.mean()
     assert history.season.tolist() == seasons.tolist() != seasons.round().tolist()
