@@ -151,7 +151,7 @@ class ForagingConfig:
 
         `previous` is the config under which the world has been running, if it has begun.
         """
-        reasons = {}
+        reasons: dict[str, str] = {}
         if self.immortal:
             names = (*_OF_TURNOVER, "aptitude_mutation") if previous else _OF_TURNOVER
             reasons |= dict.fromkeys(names, "nobody dies or is born")

@@ -158,7 +158,8 @@ class PartSettings(ReadOnlyDict):
     def _name_for(self, key: Any) -> PartName:
         """The name under which we have this part, or else its own."""
         if not isinstance(key, PartName) and key in self:
-            return next(name for name in self if name == key)
+            known: PartName = next(name for name in self if name == key)
+            return known
         new = PartName.of(key)
         return next((name for name in self if name.kind is new.kind), new)
 

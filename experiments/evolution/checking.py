@@ -102,7 +102,7 @@ def _idle_under(learner: LearnerFacts, spec: RunSpec, begun: bool) -> IdleSettin
     if spec.world.skill_gain and not (spec.learning and learner.gains_skill):
         idle["skill_gain"] = Idle("nobody learns")
     for prefix, settings in learner.settings.items():
-        reasons = {}
+        reasons: dict[str, str] = {}
         if not spec.learning and getattr(settings, "learning", False):
             names = ("learning", *getattr(settings, "of_learning", ()))
             reasons |= dict.fromkeys(names, "nobody learns")

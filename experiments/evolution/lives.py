@@ -56,7 +56,7 @@ class LifeRecords:
         return self._table(tree.rows, tree.columns) if tree else None
 
     def get_state(self) -> Arrays:
-        arrays = {"records.obituaries": self._all_dead().copy()}
+        arrays: Arrays = {"records.obituaries": self._all_dead().copy()}
         arrays["records.obituary_columns"] = as_array(self._columns)
         if tree := self._simplified():
             arrays |= {"records.genealogy": tree.rows.copy(), "records.migrants": tree.migrants + 0}

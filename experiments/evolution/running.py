@@ -83,6 +83,10 @@ class Evolution:
     """
 
     spec: RunSpec  # as the run, or its latest fork, began
+    lives: LifeRecords
+    _in_force: RunSpec  # the stage of `spec` to which the world and the learner are set
+    _lineage: list[lineage.Stage]
+    _planned_end = 0  # the step that a run which died out was meant to reach
     _outlives_everyone = False
 
     def __init__(
@@ -223,7 +227,7 @@ class Evolution:
             needed_tskit()
         sequence = seed_sequence(seed)
         world_seed, self._learner_seed = sequence.generate_state(2, np.uint64).tolist()
-        self.spec, self._in_force = spec, spec.at(0)  # what the world and the learner are set to
+        self.spec, self._in_force = spec, spec.at(0)
         self.learner = checking.build_learner(self._in_force, self._learner_seed)
         self.world = settle(
             self.learner,
@@ -241,7 +245,6 @@ class Evolution:
         repeats = sequence.entropy if seed is None else seed
         self._lineage = [self._stage() | {"seed": lineage.described(repeats)}]
         self._pace = Pace()
-        self._planned_end = 0  # the step that a run which died out was meant to reach
         self._fixed_bytes = spec.world.memory + getattr(self.learner, "nbytes", 0)
 
     def _stretch(self, end: int) -> int:

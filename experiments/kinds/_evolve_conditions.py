@@ -95,7 +95,7 @@ def _filled(spec: RunSpec, steps: int, learner: LearnerFacts) -> tuple[Settings,
     checked = learner.settings.get(OF_LEARNER)
     if spec.learner in LEARNERS and isinstance(checked, QSettings):
         of_learner |= vars(checked)
-        defaults |= _learner_defaults(type(checked))
+        defaults |= _learner_defaults(type(checked))  # type: ignore[arg-type]
     tables = {
         "world": vars(spec.world),
         "learner_settings": of_learner,

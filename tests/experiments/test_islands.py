@@ -132,9 +132,20 @@ def test_late_means_are_those_of_the_pooled_steps(density, tolerance, tmp_path, 
     islands = {"count": 3, "interval": 500}
     run_study({"steps": 3000, "record_every": 1, "world": world, "islands": islands}, tmp_path)
     steps, late = load(tmp_path).query("step >= 2400"), load(tmp_path, "summary").iloc[0]
-    # The sparse sample has 220 of these 600 steps, and the gaps vary by under a tenth of a mean.
+    # The sparse sample has 220 of these 600 steps. `split` varies most, by half of its mean, which
+    # bounds the standard error at 2.6%; only the gap is sampled, which varies far less. Pooling
+    # the blocks' means alone is 5.7% off.
     for column in ("split", "sd_plasticity", "mean_energy", "population"):
         assert late[f"late_{column}"] == pytest.approx(steps[column].mean(), rel=tolerance)
+
+
+def test_an_island_keeps_its_sample_over_a_pause():
+    whole, resumed = (islands_of(SMALL, Islands(count=2))[0] for _ in range(2))
+    whole.advance(20)
+    resumed.set_state(whole.get_state())
+    whole.advance(20), resumed.advance(20)
+    assert resumed.records.sample()[:, 0].tolist() == list(range(40))
+    np.testing.assert_array_equal(resumed.records.sample(), whole.records.sample())
 
 
 def test_without_migration_everyone_stays_where_they_were_born(tmp_path):
