@@ -60,7 +60,7 @@ def populate(
     **world_keywords: Any,
 ) -> tuple[ForagingWorld, Learner]:
     """A new world, and the learner that lives in it."""
-    brains = make_learner(learner, spec_for(config, learner_seed), settings)
+    brains = learner_for(config, learner, learner_seed, settings)
     return settle(brains, config, world_seed, **world_keywords), brains
 
 
@@ -68,8 +68,6 @@ def settle(
     learner: Learner, config: ForagingConfig, seed: Seed, founding: bool = True, **keywords: Any
 ) -> ForagingWorld:
     """A world for a new learner. `founding` is false if a saved state will replace the founders."""
-    founders = np.arange(config.initial_population)
-    learner.inherit(founders, founders.copy())
     world = ForagingWorld(config, seed, traits=traits_of(learner), **keywords)
     if founding and traits_of(learner) and hasattr(learner, "found"):
         learner.found(world)

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from handaxe.agents import RecordedSettings
 from handaxe.agents.engine.settings import LearnerSettings
-from handaxe.agents.population import spec_for
+from handaxe.agents.population import learner_for
 from handaxe.agents.protocol import Learner, Portable, is_built, traits_of
-from handaxe.agents.registry import make_learner
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.config import Idle, IdleSettings
 from handaxe.envs.foraging.schedule import Idleness, at_step
@@ -47,7 +46,7 @@ class LearnerFacts(NamedTuple):
 def build_learner(spec: RunSpec, seed: int) -> Learner:
     """Without refusing idle settings, since `idleness` judges them over the whole run."""
     settings = RecordedSettings(spec.learner_settings)
-    return make_learner(spec.learner, spec_for(spec.world, seed), settings)
+    return learner_for(spec.world, spec.learner, seed, settings)
 
 
 def carried_over(learner: Learner, old: RunSpec, new: RunSpec, seed: int) -> Learner:

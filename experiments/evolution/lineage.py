@@ -8,7 +8,7 @@ whether it goes on under other settings, and so is a fork.
 
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike, fspath
 from typing import Any
 
@@ -19,6 +19,7 @@ from handaxe.agents.protocol import Learner
 from handaxe.agents.registry import LEARNERS
 from handaxe.envs.core.names import name_of
 from handaxe.envs.foraging import ForagingConfig
+from handaxe.envs.foraging.part_table import PartName
 from handaxe.envs.streams import Seed, seed_sequence
 from handaxe.experiments.evolution.spec import RunSpec
 from handaxe.experiments.storage.keys import flatten
@@ -83,13 +84,19 @@ def first_seed(lineage: list[Stage]) -> Seed:
     return seed
 
 
-def stored_config(world: Mapping[str, Any], like: ForagingConfig | None = None) -> ForagingConfig:
-    """From plain data. The name of a part that `like` has stands for that very class."""
-    parts = (like or ForagingConfig()).parts.rebound(world.get("parts", {}))
-    for name in parts:
-        if not (like and name in like.parts):
+def config_of(stage: Stage, known: ForagingConfig) -> ForagingConfig:
+    """The world of a stage. The name of a part that `known` has stands for that very class."""
+    world, gain = stage["world"], stage["world"]["skill_gain"]
+    if described(vars(known)) | {"skill_gain": gain} != world:
+        return stored_config(world | {"parts": known.parts.rebound(world.get("parts", {}))})
+    return known if gain == known.skill_gain else replace(known, skill_gain=gain)
+
+
+def stored_config(world: Mapping[str, Any]) -> ForagingConfig:
+    for name in world.get("parts", ()):
+        if not isinstance(name, PartName):
             refuse_unimported("part", name)
-    return ForagingConfig(**{**world, "parts": parts})
+    return ForagingConfig(**world)
 
 
 def refuse_unimported(what: str, name: str) -> None:

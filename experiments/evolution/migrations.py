@@ -68,4 +68,6 @@ def world_from_version_2(old: Content) -> Content:
     """Its config had a skill_gain of 0 for non-learners, and the one asked for stood beside it."""
     asked, used = old["skill_gain"], old["config"]["skill_gain"]
     facts = {"gains_skill": asked == used, "knows_skill_gain": asked is not None}
+    if old["learner"] == "deep" and old["learner_settings"].get("device", "cpu") != "cpu":
+        old = old | {"learner": "deep-torch"}  # which is what ran
     return old | facts | {"config": old["config"] | {"skill_gain": asked or 0.0}}

@@ -24,7 +24,7 @@ class Pace:
 
 
 class DeferredInterrupt:
-    """A `with` block that holds Ctrl-C back until it ends, so that no step is left half recorded.
+    """A `with` block that holds Ctrl-C back, so that no step is left half recorded.
 
     A second Ctrl-C goes through at once, in case a user's code hangs.
     """
@@ -41,10 +41,14 @@ class DeferredInterrupt:
     def __exit__(self, *error: object) -> None:
         if callable(self._handler):
             signal.signal(signal.SIGINT, self._handler)
+        self.deliver()
+
+    def deliver(self) -> None:
+        """Hand any Ctrl-C to the program's handler, which as a rule raises KeyboardInterrupt."""
         if self.pressed:
+            self.pressed = False
             self._handler(signal.SIGINT, None)
 
     def _hold_back(self, number: int, frame: FrameType | None) -> None:
-        self.pressed = not self.pressed
-        if not self.pressed:
-            self._handler(number, frame)
+        self.deliver()
+        self.pressed = True

@@ -145,12 +145,12 @@ class Evolution:
             progress_bar("evolving", steps, progress is None) as bar,
             DeferredInterrupt() as ctrl_c,
         ):
-            while world.time < end and (world.population or self._outlives_everyone):
-                if ctrl_c.pressed and not self.spec.measures:
-                    break
-                if ctrl_c.pressed:  # the last row needs its measures, which take one more step
-                    end = world.time + 1
-                (progress or bar)(self._stretch(end))
+            report = progress or bar
+            while self._goes_on(end):
+                report(self._stretch(end))
+                if ctrl_c.pressed and self.spec.measures and self._goes_on(end):
+                    report(self._stretch(world.time + 1))  # only a planned last step is measured
+                ctrl_c.deliver()
         self._planned_end = 0 if world.population else planned
 
     def result(self) -> Run:
@@ -160,7 +160,7 @@ class Evolution:
         with DeferredInterrupt():
             tables = tabulate(self.world, self.records, self._planned_end)
         return Run(
-            config=lineage.stored_config(stages[-1]["world"], self._world_of(stages[-1])),
+            config=self._config_as_run(),
             learner=stages[-1]["learner"],
             schedule={int(step): changes for step, changes in stages[-1]["schedule"].items()},
             seed=self.seed if len(stages) == 1 else None,
@@ -244,8 +244,12 @@ class Evolution:
         self.lives = LifeRecords(self.world, spec.diets, spec.genealogy)
         repeats = sequence.entropy if seed is None else seed
         self._lineage = [self._stage() | {"seed": lineage.described(repeats)}]
+        self._config_as_run()  # so that a part which refuses it does so now, and not at the end
         self._pace = Pace()
         self._fixed_bytes = spec.world.memory + getattr(self.learner, "nbytes", 0)
+
+    def _goes_on(self, end: int) -> bool:
+        return self.world.time < end and bool(self.world.population or self._outlives_everyone)
 
     def _stretch(self, end: int) -> int:
         """Take as many steps towards `end` as fit in a moment, and return their number."""
@@ -330,6 +334,9 @@ class Evolution:
     def _note(self, before: lineage.Stage, **events: object) -> None:
         self._lineage = lineage.extended(self._lineage, before, self._stage(), **events)
         self.records.end_block_at(max(lineage.fork_steps(self._lineage), default=0))
+
+    def _config_as_run(self) -> ForagingConfig:
+        return lineage.config_of(self._lineage[-1], self._world_of(self._lineage[-1]))
 
     def _world_of(self, stage: lineage.Stage) -> ForagingConfig:
         return self.spec.at(stage["step"]).world

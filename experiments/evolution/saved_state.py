@@ -16,7 +16,7 @@ from handaxe.envs.foraging.census import COUNTS, MEANS, RUNNING_TOTALS, Censuses
 from handaxe.envs.foraging.schedule import by_step
 from handaxe.envs.foraging.state import APTITUDE_BINS
 from handaxe.experiments.evolution.averages import Totals, block_edges
-from handaxe.experiments.evolution.lineage import STAGE_TYPES, Stage, first_seed, stored_config
+from handaxe.experiments.evolution.lineage import STAGE_TYPES, Stage, config_of, first_seed
 from handaxe.experiments.evolution.records import POPULATION, SEASON, STEP, Records
 
 _TOTALS = [COUNTS.index(name) for name in RUNNING_TOTALS]
@@ -90,7 +90,7 @@ def take_lineage(
             if not all(isinstance(stage[key], kind) for key, kind in STAGE_TYPES.items()):
                 raise ValueError(f"each stage must have {', '.join(STAGE_TYPES)}")
             by_step(stage["schedule"])
-        stored_config(lineage[-1]["world"], world_of(lineage[-1]))
+        config_of(lineage[-1], world_of(lineage[-1]))
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise ValueError(f"the saved records.lineage is no lineage: {error!r}") from error
     return lineage, present

@@ -151,6 +151,15 @@ def test_ctrl_c_stops_between_two_steps_and_loses_no_measure(where, ctrl_c, monk
     assert evolution.result().seed == 1
 
 
+def test_a_run_goes_on_if_the_programs_handler_of_ctrl_c_returns(ctrl_c):
+    heard = []
+    signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+    evolution = grown(0)
+    evolution.advance(60, lambda steps: heard or ctrl_c())
+    assert heard
+    assert_same_run(evolution.result(), grown(60).result())
+
+
 def test_a_second_ctrl_c_stops_code_that_hangs(ctrl_c):
     def hanging(living):
         ctrl_c(), ctrl_c()
