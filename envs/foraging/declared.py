@@ -83,14 +83,6 @@ class Declared:
         for name, trait in self._partial_traits().items():
             table[name][np.isin(table[KIND], trait.lacked_by)] = np.nan
 
-    def carriers(self) -> dict[str, list[str]]:
-        found = {}
-        for name, trait in self._partial_traits().items():
-            kinds = enumerate(self.columns[KIND].kinds)
-            shares = [f"share_{label}" for kind, label in kinds if kind not in trait.lacked_by]
-            found |= {f"mean_{name}": shares, f"sd_{name}": shares}
-        return found
-
     def _partial_traits(self) -> dict[str, Trait]:
         return {name: trait for name, trait in self.columns.items() if trait.lacked_by}
 

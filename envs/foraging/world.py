@@ -116,11 +116,6 @@ class ForagingWorld:
         return self._declared.means
 
     @property
-    def carriers(self) -> dict[str, list[str]]:
-        """The `means` that are taken over some kinds only, each with the shares of those kinds."""
-        return self._declared.carriers()
-
-    @property
     def obituary_columns(self) -> tuple[str, ...]:
         return (*state.OBITUARY, *self._declared.columns)
 

@@ -13,6 +13,7 @@ from handaxe.agents.registry import outside_inputs, with_learning
 from handaxe.envs import ForagingConfig
 from handaxe.envs.foraging.parts import Trait
 from handaxe.envs.foraging.state import EAT
+from handaxe.experiments import load, run_study
 from handaxe.experiments.evolution import Evolution, evolve
 from handaxe.experiments.forks import SavedWorld
 
@@ -251,3 +252,16 @@ def test_with_learning_reaches_every_member():
         "frozen": {"gains_skill": True},
         "reactive": {"learner": "perceptron"},
     }
+
+
+def test_islands_pool_a_setting_by_the_numbers_that_have_it(tmp_path):
+    members = ALIKE | {"b": {"learner": "perceptron", "heritable": {"epsilon": 0.05}}}
+    study = {"learner": "mixture", "steps": 40, "seed": 1, "keep": ["individuals"]}
+    study |= {"learner_settings": {"shares": {"a": 0.7, "b": 0.3}, "members": members}}
+    study |= {"islands": {"count": 3, "migration_rate": 0}, "world.max_population": 150}
+    # Nobody is born or dies in the last step, so its census counts the individuals that are kept.
+    run_study(study | {"schedule.39.immortal": True}, tmp_path, progress=False)
+    last, epsilons = load(tmp_path).iloc[-1], load(tmp_path, "individuals").epsilon
+    assert epsilons.isna().any()
+    assert last.mean_epsilon == pytest.approx(epsilons.mean(), rel=1e-9)
+    assert last.sd_epsilon == pytest.approx(epsilons.std(ddof=0), rel=1e-9)

@@ -27,7 +27,6 @@ from handaxe.envs.interfaces.parallel import (
     metadata_of,
 )
 
-STATE_CHANNELS = ("food_0", "food_1", "agents", "mean_aptitude", "mean_skill", "season")
 _BYTES_PER_CELL, _BYTES_PER_AGENT = 150, 800  # of the state with its space, and of the dicts
 
 
@@ -58,6 +57,7 @@ class ForagingView(ParallelView):
         self._episodes.seed(seed)
 
     def _state(self) -> NDArray[np.float32]:
+        """For each cell: the two foods, agents, their mean aptitude and skill, and the season."""
         world, size = self.world, self.world.config.size
         agents = world.individuals()
         cells = agents["row"] * size + agents["column"]
