@@ -10,7 +10,7 @@ from datetime import timedelta
 
 _DELAY, _INTERVAL = 1.0, 0.1  # seconds before the line first shows, and between redrawings
 _CELLS = 20
-_taken = ContextVar("taken", default=False)
+_outermost: "ContextVar[ProgressBar | None]" = ContextVar("outermost", default=None)
 
 
 class ProgressBar:
@@ -52,13 +52,22 @@ class ProgressBar:
 @contextmanager
 def progress_bar(label: str, total: float, shown: bool = True) -> Iterator[ProgressBar]:
     """A bar for the calls in this block. It keeps those inside it from drawing their own."""
-    bar = ProgressBar(label, total, shown and not _taken.get() and _watched())
-    token = _taken.set(True)
+    outer = _outermost.get()
+    bar = ProgressBar(label, total, shown and outer is None and _watched())
+    token = _outermost.set(outer or bar)
     try:
         yield bar
     finally:
-        _taken.reset(token)
+        _outermost.reset(token)
         bar.clear()
+
+
+def notice(text: str) -> None:
+    """Print a line on stderr, clear of any bar. It is shown even when progress is not."""
+    if bar := _outermost.get():
+        bar.clear()
+    encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=sys.stderr)
 
 
 def _watched() -> bool:

@@ -22,8 +22,7 @@ def run(
     allow_new_code: AllowNewCode = False,
 ) -> None:
     """Run a study. The same command resumes it, or adds replicates, sweep values or steps."""
-    from handaxe.experiments.studies.preview import preview
-    from handaxe.experiments.studies.running import run_study, study_for
+    from handaxe.experiments.studies.running import preview, run_study, study_for
 
     if dry_run:
         print(preview(study_for(study, out), out))

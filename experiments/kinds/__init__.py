@@ -6,14 +6,16 @@ if the file lies in this folder, by the file's name.
 
 import math
 import pkgutil
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.core.checks import choice
+from handaxe.envs.core.names import resolve
 from handaxe.experiments.storage.keys import (
     REQUIRED,
     Settings,
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 __all__ = ["Condition", "Job", "Kind", "Simulation", "Tables", "find_kind"]
+
+_DECLARED = ("length", "unit", "time", "sample", "undrawn", "tables", "extras")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +70,7 @@ class Tables(NamedTuple):
     """What a run gives."""
 
     summary: dict[str, Any]  # plain values, which make its row of the table "summary"
-    frames: "dict[str, pd.DataFrame]"
+    frames: dict[str, Any]  # each a DataFrame, or a dict of NumPy arrays, which is quicker
     files: Mapping[str, bytes] = MappingProxyType({})
 
 
@@ -125,6 +129,11 @@ class Kind:
     recording: tuple[str, ...] = ("record_every",)
     aliases: Mapping[str, str] = MappingProxyType({})  # keys that users may try, and the right ones
 
+    def declaration(self) -> dict[str, Any]:
+        """What a manifest stores, so that a study can be read without this class."""
+        declared = {name: getattr(self, name) for name in _DECLARED}
+        return declared | {"labels": dict(self.labels), "suffixes": dict(self.suffixes)}
+
     def keys(self) -> list[str]:
         """The keys that a study may set. "name.*" stands for any key in the table `name`."""
         defaults = defaults_of(self.settings).items()
@@ -181,21 +190,18 @@ class Kind:
         return table
 
 
-def built_in() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"]
+@cache
+def built_in() -> dict[str, str]:
+    """The `module:name` of each kind in this folder, by its file's name."""
+    names = [module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"]
+    return {name: f"{__name__}.{name}:{name.title().replace('_', '')}" for name in names}
 
 
 def find_kind(name: str) -> Kind:
     """A new instance of the kind with a built-in name or a `module:Name`."""
-    if ":" in str(name):
+    if ":" in name and name.partition(":")[0] not in sys.modules:
         allow_imports_from_here()
-    else:
-        name = choice("experiment", name, built_in())
-        name = f"{__name__}.{name}:{name.title().replace('_', '')}"
-    try:
-        found = pkgutil.resolve_name(name)
-    except Exception as error:  # importing the user's module runs the user's code
-        raise ValueError(f"experiment {name!r} cannot be imported: {error!r}") from error
+    found = resolve("experiment", name, built_in())
     if not (isinstance(found, type) and issubclass(found, Kind)):
         raise ValueError(f"experiment {name!r} must be a subclass of {__name__}.Kind")
     return found()

@@ -40,7 +40,7 @@ def _section(folder: Path, record: Record) -> Section:
                 if provenance.get(key) != value
             }
     if not record.finished:
-        done = sum(len(list((folder / study).glob("runs/*.json"))) for study in record.studies)
+        done = sum(len(list((folder / study).glob("runs/[!.]*"))) for study in record.studies)
         warnings.append(
             f"Unfinished, with {done:,} of {sum(record.studies.values()):,} runs, so there are no "
             "verdicts yet. The command that began it resumes it."

@@ -1,5 +1,6 @@
 """Which files does a user's code read? They decide its results as much as its source does."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Iterator
@@ -9,28 +10,34 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from handaxe.experiments.storage.code import file_digest
+from handaxe.envs.core.checks import user_path
 
 _OF_SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")
 _OF_PYTHON = (".py", ".pyc", ".nbi", ".nbc")
 _written: ContextVar[dict[str, bool] | None] = ContextVar("written", default=None)  # by path
 
+OpenedFiles = dict[str, str | None]  # a digest for each file that was read; None if it was written
+
+
+def file_digest(name: str) -> str:
+    with user_path(name).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
 
 @contextmanager
-def opened_files() -> Iterator[dict[str, str | None]]:
-    """After the block: a digest for each file of data that it read, and None for those it wrote."""
+def watching(found: OpenedFiles) -> Iterator[None]:
+    """At its end, the block adds the files of data that Python has opened in it to `found`."""
     _listen()
-    found: dict[str, str | None] = {}
     seen: dict[str, bool] = {}
     token = _written.set(seen)
     try:
-        yield found
+        yield
     finally:
         _written.reset(token)
-    for name, written in seen.items():
-        with suppress(OSError):
-            if _is_data(Path(name).absolute()):
-                found[name] = None if written else file_digest(name)
+        for name, written in seen.items():
+            with suppress(OSError):
+                if _is_data(Path(name).absolute()):
+                    found[str(Path(name))] = None if written else file_digest(name)
 
 
 @cache

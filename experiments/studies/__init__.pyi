@@ -1,7 +1,5 @@
-from .backends.local import process_pool as process_pool
-from .backends.local import usable_cpus as usable_cpus
-from .cluster import Cluster as Cluster
 from .folder import read_manifest as read_manifest
+from .jobs import Cluster as Cluster
 from .loading import PartialStudyWarning as PartialStudyWarning
 from .loading import load as load
 from .loading import load_file as load_file
@@ -12,3 +10,4 @@ from .running import Outcome as Outcome
 from .running import RunsFailed as RunsFailed
 from .running import run_study as run_study
 from .spec import Study as Study
+from .workers import usable_cpus as usable_cpus

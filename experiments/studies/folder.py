@@ -1,102 +1,136 @@
 """The layout of a study folder, and checked reads from it."""
 
 import io
-from collections.abc import Callable, Iterator
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from handaxe.envs.core.checks import user_path
-from handaxe.envs.core.files import Content, DamagedFile, Format, sha256
-from handaxe.experiments.studies.manifest import MANIFEST, Manifest, kind_of, planned_runs
+from handaxe.envs.core.files import Content, DamagedFile, Format
+from handaxe.experiments.studies.manifest import MANIFEST, Manifest, kind_of
+from handaxe.experiments.studies.migrations import RUN_STEPS, SeparateFiles
 
-# A study of version 1 could not grow longer, so each of its runs has the manifest's length.
-RECEIPT = Format("run", lambda receipt: receipt | {"length": None, "first_length": None})
+RECEIPT, CHECKPOINT = Format("run", *RUN_STEPS), Format("checkpoint", *RUN_STEPS)
+_LEAST_COMPRESSED = 2**14  # bytes. A smaller table is quicker to write and read as it is.
+
+
+class RunFile:
+    """A finished run: one zip file, with its tables, its files, and a receipt that lists them."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.receipt = RECEIPT.unseal(self._member("run.json"), path)
+
+    @staticmethod
+    def packed(receipt: Content, files: Mapping[str, bytes], suffixes: Mapping[str, str]) -> bytes:
+        members = {name: f"{name}.{suffixes.get(name, 'arrow')}" for name in files}
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+            archive.writestr("run.json", RECEIPT.seal(receipt | {"files": members}))
+            for name, content in files.items():
+                archive.writestr(members[name], content)
+        return buffer.getvalue()
+
+    def content(self, name: str) -> bytes:
+        return self._member(self.receipt["files"][name])
+
+    def table(self, name: str) -> pa.Table:
+        return pa.ipc.open_file(self.content(name)).read_all()
+
+    def _member(self, member: str) -> bytes:
+        with open(self.path, "rb") as file:  # noqa: PTH123  (a Path costs more than the reading)
+            try:
+                return zipfile.ZipFile(file).read(member)  # which checks its CRC
+            except MemoryError:
+                raise
+            except Exception as error:  # zipfile answers damage with a dozen kinds of error
+                raise DamagedFile(f"{self.path} is damaged: {error}") from error
+
+
+def encoded_table(frame: pd.DataFrame | Mapping[str, Any]) -> bytes:
+    """As an Arrow file. pandas' own route, which only its own dtypes need, is slow."""
+    columns = {str(name): getattr(column, "values", column) for name, column in frame.items()}
+    if all(type(column) is np.ndarray and column.dtype != object for column in columns.values()):
+        table = pa.table(columns)
+    else:
+        table = pa.Table.from_pandas(pd.DataFrame(frame), preserve_index=False, nthreads=1)
+    codec = "zstd" if table.get_total_buffer_size() >= _LEAST_COMPRESSED else None
+    sink, options = (
+        pa.BufferOutputStream(),
+        pa.ipc.IpcWriteOptions(compression=codec, use_threads=False),
+    )
+    with pa.ipc.new_file(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
 
 
 class Finished(NamedTuple):
     condition: int  # its place in the manifest
     replicate: int
-    receipt: Content  # what was noted when the run ended; it is written last
+    receipt: Content  # what was noted when the run ended
+    file: RunFile | SeparateFiles
 
 
 class Folder:
-    """A study as its manifest describes it."""
+    """A study as its manifest describes it. The folder may hold other runs, which are ignored."""
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest, self.kind = path, manifest, kind_of(manifest)
         self.runs: int = manifest["replicates"] * len(manifest["conditions"])
-        self._suffixes = {"runs": "json", "failures": "txt", **self.kind.suffixes}
 
     @staticmethod
     def open(folder: str | PathLike[str]) -> "Folder":
         return Folder(user_path(folder), read_manifest(folder))
 
-    def file(self, subfolder: str, run: str) -> Path:
-        return Path(self._name(subfolder, run))
-
-    def _name(self, subfolder: str, run: str) -> str:
-        """Making a `Path` takes longer than reading a small file."""
-        return f"{self.path}/{subfolder}/{run}.{self._suffixes.get(subfolder, 'parquet')}"
-
     def finished(
-        self, damaged: Callable[[str], None] | None = None, only: str | None = None
+        self, damaged: Callable[[str], object] | None = None, only: str | None = None
     ) -> Iterator[Finished]:
-        """All runs, or the one named. A damaged receipt raises, or is told to `damaged`."""
-        for condition, replicate, run, seed in planned_runs(self.manifest):
-            if only not in (None, run):
-                continue
-            try:
-                path = self._name("runs", run)
-                receipt = RECEIPT.unseal(_read(path), path)
-                if (receipt["run"], receipt["seed"]) != (run, seed):
-                    raise DamagedFile(f"{path} belongs to another run")
-            except FileNotFoundError:
-                continue
-            except DamagedFile as error:
-                if not damaged:
-                    raise
-                damaged(str(error))
-                continue
-            planned = self.manifest["conditions"][condition]
-            # A shorter run is from before the study was made longer.
-            if (receipt["length"] or planned["first_length"]) == planned["settings"][
-                self.kind.length
-            ]:
-                yield Finished(condition, replicate, receipt)
+        """All runs, or the one named. A damaged one raises, or is told to `damaged`."""
+        present = {path.stem for path in self.path.glob("runs/*")}
+        for place, condition in enumerate(self.manifest["conditions"]):
+            for replicate, seed in enumerate(condition["seeds"]):
+                name = f"{condition['id']}-{replicate}"
+                if name not in present or only not in (None, name):
+                    continue
+                try:
+                    file = self._run_file(name, seed, condition)
+                except DamagedFile as error:
+                    if not damaged:
+                        raise
+                    damaged(str(error))
+                    continue
+                if file:
+                    yield Finished(place, replicate, file.receipt, file)
 
-    def content(self, subfolder: str, receipt: Content) -> bytes:
-        path = self._name(subfolder, receipt["run"])
-        try:
-            content = _read(path)
-        except FileNotFoundError:
-            raise DamagedFile(f"{path} is missing") from None
-        if sha256(content) != receipt["files"][subfolder]:
-            raise DamagedFile(f"{path} is damaged: its checksum does not match")
-        return content
+    def content(self, name: str, run: Finished) -> bytes:
+        return run.file.content(name)
 
     def table(self, name: str, run: Finished) -> pa.Table | None:
         """None if the run has no such table."""
-        stored, summary = run.receipt["files"], run.receipt["summary"]
-        name = "history" if name == "islands" and name not in stored else name  # its own island 0
-        if name not in stored:
-            return None
-        source = pa.BufferReader(self.content(name, run.receipt))
-        table = pq.ParquetFile(source, pre_buffer=False).read(use_threads=False)
-        if run.receipt["version"] > 1 or summary.get("extinct_at") is None:
-            return table
-        # Version 1 stored no rows after a run had died out.
-        settings = self.manifest["conditions"][run.condition]["settings"]
-        frame = self.kind.completed(name, table.to_pandas(use_threads=False), settings, summary)
-        return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+        if name == "islands" and name not in run.receipt["files"]:
+            name = "history"  # a run without islands is its own island 0
+        return run.file.table(name) if name in run.receipt["files"] else None
 
+    def run_files(self, name: str, condition: Content) -> Iterator[RunFile | SeparateFiles]:
+        """What is stored under a run's name, the newest format first."""
+        with suppress(FileNotFoundError):
+            yield RunFile(f"{self.path}/runs/{name}.zip")
+        with suppress(FileNotFoundError):
+            yield SeparateFiles(self.path, name, self.kind, condition)
 
-def _read(path: str) -> bytes:
-    with io.FileIO(path) as file:
-        return file.readall()
+    def _run_file(self, name: str, seed: int, condition: Content) -> RunFile | SeparateFiles | None:
+        for file in self.run_files(name, condition):
+            if (file.receipt["run"], file.receipt["seed"]) != (name, seed):
+                raise DamagedFile(f"{file.path} belongs to another run")
+            if file.receipt["length"] == condition["settings"][self.kind.length]:
+                return file
+        return None
 
 
 def read_manifest(folder: str | PathLike[str]) -> Manifest:

@@ -73,6 +73,12 @@ def load(folder: str | PathLike[str], table: str = "history") -> pd.DataFrame:
 
 
 def warn_if_partial(stored: Folder, finished: int, damaged: list[str], stacklevel: int) -> None:
+    if length := stored.manifest["next_length"]:
+        message = (
+            f"{stored.path} is being redone with {stored.kind.length} = {length:,}; until each of "
+            "its runs has been replaced, its tables are those from before"
+        )
+        warnings.warn(message, PartialStudyWarning, stacklevel=stacklevel)
     if finished < (runs := stored.runs):
         failed = len(list(stored.path.glob("failures/*.txt")))
         causes = [f"{failed:,} failed (see {stored.path / 'failures'})"] * bool(failed) + damaged
@@ -89,7 +95,7 @@ def load_file(folder: str | PathLike[str], name: str, run: str) -> bytes:
     for found in stored.finished(only=run):
         if name not in found.receipt["files"]:
             raise ValueError(f"run {run} did not keep {name}")
-        return stored.content(name, found.receipt)
+        return stored.content(name, found)
     raise ValueError(f"{folder} has no finished run {run!r}")
 
 
@@ -111,11 +117,11 @@ def swept_values(manifest: Manifest) -> pd.DataFrame:
     """A row for each condition, with values by which pandas can group."""
     conditions, columns = manifest["conditions"], {}
     for key in manifest["swept"]:
-        values = [_label(own["varied"].get(key, own["settings"].get(key))) for own in conditions]
+        values = [_label(each["varied"].get(key, each["settings"].get(key))) for each in conditions]
         column = pd.Series(values, dtype=None if None not in values else object)
         if None in values:  # which pandas would take for a missing value, and drop
-            others = list(dict.fromkeys(own for own in values if own not in (None, "None")))
-            numbers = all(isinstance(own, int | float) for own in others)
+            others = list(dict.fromkeys(value for value in values if value not in (None, "None")))
+            numbers = all(isinstance(value, int | float) for value in others)
             order = pd.Index(
                 ["None", *(sorted(others) if numbers else others)], tupleize_cols=False
             )

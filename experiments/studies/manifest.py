@@ -1,41 +1,21 @@
-"""The record of what a study folder holds, and the rule for what may be added to it."""
+"""The record of what a study folder holds, and the rule for which studies may share it.
 
-from collections.abc import Iterator, Mapping
+A folder takes any study that has all of the first one, with as many or more replicates,
+conditions and steps. So whatever has been added since can be taken back.
+"""
+
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from handaxe.envs.core.files import Content, Format
+from handaxe.envs.core.files import Format
 from handaxe.experiments.kinds import Kind, built_in, find_kind
 from handaxe.experiments.storage.provenance import environment, timestamp
-
-if TYPE_CHECKING:
-    from handaxe.experiments.studies.spec import Study
+from handaxe.experiments.studies.migrations import MANIFEST_STEPS
+from handaxe.experiments.studies.spec import Study
 
 Manifest = dict[str, Any]
-_DECLARED = (
-    "length",
-    "unit",
-    "time",
-    "undrawn",
-    "sample",
-    "labels",
-    "undrawn",
-    "tables",
-    "extras",
-    "suffixes",
-)
-
-
-def _from_version_1(manifest: Content) -> Content:
-    declared = _declaration(find_kind(manifest["experiment"]))
-    for condition in manifest["conditions"]:
-        settings = condition["settings"]
-        condition["varied"] = {key: settings[key] for key in manifest["swept"] if key in settings}
-        condition |= {"asked": {}, "first_length": settings[declared["length"]]}
-    return manifest | {"kind": declared}
-
-
-MANIFEST = Format("study", _from_version_1)
+MANIFEST = Format("study", *MANIFEST_STEPS)
 
 
 def kind_of(manifest: Manifest) -> Kind:
@@ -47,92 +27,95 @@ def kind_of(manifest: Manifest) -> Kind:
     return kind
 
 
-def manifest_for(study: "Study", begun: Mapping[str, int], earlier: Manifest | None) -> Manifest:
-    """`begun` gives the first length of each condition that is stored, by its id.
-
-    A condition that has only grown longer since keeps its id and its seeds.
-    """
-    length_key = study.kind.length
-    shorter = [] if length_key in study.swept else sorted(set(begun.values()))
-    conditions = []
-    for name, condition in study.conditions.items():
-        length = condition.settings[length_key]
-        matches = (own for own in shorter if own < length and study.id_of(condition, own) in begun)
-        first = next(matches, length)
-        conditions.append(
-            {
-                "id": study.id_of(condition, first),
-                "varied": study.varied[name],
-                "settings": condition.settings | condition.used,
-                "asked": {key: condition.settings[key] for key in condition.used},
-                "first_length": first,
-                "seeds": [study.seed_of(name, n, first) for n in range(study.replicates)],
-            }
-        )
-    here, environments = environment(), earlier["environments"] if earlier else []
+def manifest_for(study: Study) -> Manifest:
+    """That of a new folder."""
+    conditions = [
+        {
+            "id": name,
+            "varied": study.varied[name],
+            "settings": condition.settings | condition.used,
+            "asked": {key: condition.settings[key] for key in condition.used},
+            "seed_length": condition.settings[study.kind.length],  # which its id and seeds hash
+            "first_length": condition.settings[study.kind.length],  # None if it was added later
+            "seeds": [study.seed_of(name, replicate) for replicate in range(study.replicates)],
+        }
+        for name, condition in study.conditions.items()
+    ]
     return {
-        "created": earlier["created"] if earlier else timestamp(),
-        "environments": environments + [here] * (here not in environments),
+        "created": timestamp(),
+        "environments": [environment()],
         "experiment": study.experiment,
-        "kind": _declaration(study.kind),
+        "kind": study.kind.declaration(),
         "seed": study.seed,
         "replicates": study.replicates,
+        "first_replicates": study.replicates,
+        "next_length": None,  # that of the runs which are being made to replace these
         "keep": study.keep,
         "swept": study.swept,
         "conditions": conditions,
     }
 
 
-def extended(earlier: Manifest, study: "Study", folder: Path) -> Manifest:
-    """The manifest of a study that adds to a stored one. Any other is refused."""
-    begun = {own["id"]: own["first_length"] for own in earlier["conditions"]}
-    manifest = manifest_for(study, begun, earlier)
-    if change := _change(earlier, manifest):
+def successors(lengths: Mapping[str, int], study: Study) -> dict[str, str]:
+    """For each stored id, given the length that it hashes: the study's id of that condition."""
+    if study.kind.length in study.swept:
+        return {name: name for name in lengths if name in study.conditions}
+    known = {
+        study.id_of(condition, length): name
+        for length in set(lengths.values())
+        for name, condition in study.conditions.items()
+    }
+    return {name: known[name] for name in lengths if name in known}
+
+
+def extended(earlier: Manifest, study: Study, folder: Path) -> tuple[Manifest, dict[str, str]]:
+    """The manifest of a study that follows a stored one, and the stored conditions' successors."""
+    following = successors({old["id"]: old["seed_length"] for old in earlier["conditions"]}, study)
+    manifest = manifest_for(study)
+    if difference := _difference(earlier, manifest, following):
         raise ValueError(
-            f"{folder} holds another study: {change}. Only more replicates, sweep values or "
+            f"{folder} holds another study: {difference}. Only more replicates, sweep values or "
             f"{study.kind.length} can be added; use another folder"
         )
-    return manifest
+    firsts = {following.get(old["id"]): old["first_length"] for old in earlier["conditions"]}
+    for condition in manifest["conditions"]:
+        condition["first_length"] = firsts.get(condition["id"])
+    manifest |= {key: earlier[key] for key in ("created", "environments", "first_replicates")}
+    if environment() not in earlier["environments"]:
+        manifest["environments"] = [*earlier["environments"], environment()]
+    return manifest, following
 
 
-def planned_runs(manifest: Manifest) -> Iterator[tuple[int, int, str, int]]:
-    """Each run's condition, replicate, name and seed."""
-    for number, condition in enumerate(manifest["conditions"]):
-        for replicate, seed in enumerate(condition["seeds"]):
-            yield number, replicate, f"{condition['id']}-{replicate}", seed
-
-
-def _declaration(kind: Kind) -> dict[str, Any]:
-    found = {name: getattr(kind, name) for name in _DECLARED}
-    return {name: dict(own) if isinstance(own, Mapping) else own for name, own in found.items()}
-
-
-def _change(old: Manifest, new: Manifest) -> str | None:
+def _difference(old: Manifest, new: Manifest, following: Mapping[str, str]) -> str | None:
     for key in ("experiment", "seed", "keep"):
         if old[key] != new[key]:
             return f"{key} is {old[key]!r} there, and {new[key]!r} here"
-    if old["replicates"] > new["replicates"]:
-        return f"replicates is {old['replicates']} there, and only {new['replicates']} here"
+    if old["first_replicates"] > new["replicates"]:
+        return f"replicates is {old['first_replicates']} there, and only {new['replicates']} here"
     if set(old["swept"]) != set(new["swept"]):
         return f"its sweep is over {old['swept']}, and this one's over {new['swept']}"
-    now = {own["id"]: own["settings"] | own["asked"] for own in new["conditions"]}
     length = new["kind"]["length"]
+    asked = {each["id"]: each["settings"] | each["asked"] for each in new["conditions"]}
     for condition in old["conditions"]:
-        then = condition["settings"] | condition["asked"]
-        if same := now.get(condition["id"]):
+        there = condition["settings"] | condition["asked"]
+        if condition["id"] in following:
+            here = asked[following[condition["id"]]]
             # A key on one side alone is a setting that a release has added, at its default.
-            keys = [key for key in _differing(then, same) if key in then and key in same]
+            keys = [key for key in _differing(there, here) if key in there and key in here]
+        elif condition["first_length"]:
+            here = min(asked.values(), key=lambda other: len(_differing(there, other)))
+            keys = sorted(_differing(there, here), key=lambda key: key not in there)
         else:
-            same = min(now.values(), key=lambda other: len(_differing(then, other)))
-            keys = sorted(_differing(then, same), key=lambda key: key not in then)
-        if then[length] < same[length] and length not in new["swept"]:
-            keys.remove(length)
+            continue  # it was added, and is now taken back
+        if length not in new["swept"]:
+            if here[length] < (condition["first_length"] or 0):
+                return f"{length} is {condition['first_length']} there, and {here[length]} here"
+            keys = [key for key in keys if key != length]
+        if keys and keys[0] in old["swept"]:
+            return f"it has {keys[0]} = {there.get(keys[0])!r}, which this sweep lacks"
         if keys:
-            there, here = then.get(keys[0]), same.get(keys[0])
-            if keys[0] in old["swept"]:
-                return f"it has {keys[0]} = {there!r}, which this sweep lacks"
-            return f"{keys[0]} is {there!r} there, and {here!r} here"
-        if condition["id"] not in now:
+            return f"{keys[0]} is {there.get(keys[0])!r} there, and {here.get(keys[0])!r} here"
+        if condition["id"] not in following:
             return "its seeds were made under other defaults"
     return None
 

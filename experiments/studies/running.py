@@ -1,21 +1,36 @@
 """Run a study, or what is left of it."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import closing, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handaxe.envs.core.checks import flag, user_path
-from handaxe.experiments.storage.code import code_names, same_code
-from handaxe.experiments.studies.backlog import Backlog, Failure
-from handaxe.experiments.studies.cluster import Cluster
-from handaxe.experiments.studies.progress import shown_progress
+from handaxe.envs.core.files import Content
+from handaxe.experiments.kinds import Condition, built_in
+from handaxe.experiments.progress import notice, progress_bar
+from handaxe.experiments.storage import code
+from handaxe.experiments.storage.keys import describe
+from handaxe.experiments.storage.opened import OpenedFiles, file_digest
+from handaxe.experiments.storage.provenance import packages
+from handaxe.experiments.studies.jobs import Cluster, Fault
+from handaxe.experiments.studies.migrations import set_aside_version_1
+from handaxe.experiments.studies.run_jobs import Progress, RunJob, Sitting, job_for
 from handaxe.experiments.studies.spec import Study
 from handaxe.experiments.studies.store import Store, locked
 
 if TYPE_CHECKING:
     from handaxe.experiments.studies.results import Results
+
+_LISTED = 20  # conditions, in a preview
+
+
+class Failure(NamedTuple):
+    run: str
+    label: str  # its swept values and replicate
+    message: str
 
 
 class Outcome(NamedTuple):
@@ -49,11 +64,9 @@ class RunsFailed(RuntimeError):
 
 def study_for(spec: Mapping[str, Any] | str | PathLike[str], out: Path | None) -> Study:
     begun = out is not None and (user_path(out) / "manifest.json").exists()
-    return (
-        Study.read(spec, begun=begun)
-        if isinstance(spec, str | PathLike)
-        else Study(spec, begun=begun)
-    )
+    if isinstance(spec, str | PathLike):
+        return Study.read(spec, begun=begun)
+    return Study(spec, begun=begun)
 
 
 def run_study(
@@ -89,12 +102,122 @@ def run_study(
         if not isinstance(study, Study):
             study = study_for(study, folder)
         engine.check(study)
-        named = code_names([study.experiment, *(own.settings for own in study.conditions.values())])
-        with shown_progress(flag("progress", progress)) as shown, locked(folder), same_code(named):
-            backlog = Backlog(study, Store(folder, study, shown.notice), shown, allow_new_code)
-            if backlog.waiting:
-                engine.run(backlog)
-    outcome = Outcome(folder, study.runs, backlog.reused, backlog.failures)
-    if outcome.failures:
+        with progress_bar("study", 1, flag("progress", progress)) as bar, locked(folder):
+            sitting = Sitting(study, Store(folder, study), Progress(bar))
+            waiting = _waiting(sitting, allow_new_code)
+            reused = study.runs - len(waiting)
+            failures = _run(waiting, sitting, engine) if waiting else []
+    outcome = Outcome(folder, study.runs, reused, failures)
+    if failures:
         raise RunsFailed(outcome)
     return outcome
+
+
+def preview(study: Study, out: str | PathLike[str] | None = None) -> str:
+    """The size of a study. This writes nothing, but refuses a study that `out` would refuse."""
+    conditions, unit = study.conditions, f"{study.kind.unit} at most"
+    lines = [
+        f"{study.runs:,} runs of {study.experiment}: "
+        f"{len(conditions):,} conditions x {study.replicates:,} replicates"
+    ]
+    for name, condition in list(conditions.items())[:_LISTED]:
+        label = describe(study.varied[name]) or "each run"
+        lines.append(f"  {label}: {condition.work:,} {unit}, {condition.rows:,} rows")
+    if len(conditions) > _LISTED:
+        lines.append(f"  and {len(conditions) - _LISTED:,} more")
+    work = study.replicates * sum(condition.work for condition in conditions.values())
+    rows = study.replicates * sum(condition.rows for condition in conditions.values())
+    lines.append(f"In all: {work:,} {unit}, {rows:,} rows of history")
+    if out is not None and (store := Store(user_path(out), study)).earlier:
+        lines.append(f"{out} holds {len(list(store.finished(lines.append))):,} of these runs")
+    return "\n".join(lines)
+
+
+def _waiting(sitting: Sitting, allow_new_code: bool) -> deque[RunJob]:
+    """The runs that the folder lacks. From here on, the folder is this study's."""
+    store, jobs = sitting.store, list(_jobs(sitting))
+    receipts = store.intact_receipts()
+    if store.earlier and store.earlier["version"] == 1 and len(receipts) < len(jobs):
+        set_aside_version_1(store.path, store.kind)
+        receipts = {}
+    waiting = deque(job for job in jobs if job.run not in receipts)
+    changes: dict[str, str] = {}
+    for job in jobs:
+        if record := receipts.get(job.run) or job.checkpoint_header():
+            changes |= _changes(record, job, sitting.digests)
+    # With nothing left to do, an upgrade mixes nothing. But whoever has edited a learner expects
+    # new results, and must not take the old ones for them.
+    if not waiting and changes.keys() & packages():
+        changes = {
+            key: text for key, text in changes.items() if key.startswith(("module ", "file "))
+        }
+    if changes and not allow_new_code:
+        plainest = min(changes, key=lambda key: key.startswith("code "))
+        raise ValueError(
+            f"{store.path} holds work done with {changes[plainest]}. Use another folder, or "
+            "--allow-new-code (allow_new_code=True) if that cannot have changed the results"
+        )
+    store.begin(set(receipts))
+    work, left = sum(job.condition.work for job in jobs), sum(job.condition.work for job in waiting)
+    sitting.progress.plan(len(jobs), len(receipts), work, left)
+    return waiting
+
+
+def _jobs(sitting: Sitting) -> Iterator[RunJob]:
+    """Replicate by replicate, so that a partial study covers its conditions evenly."""
+    study, software = sitting.study, {}
+    found: dict[object, dict[str, str]] = {}
+    for name, condition in study.conditions.items():
+        inputs = _inputs(study, condition)
+        if (needs := (*inputs, *condition.libraries)) not in found:
+            found[needs] = code.software(inputs, condition.libraries)
+            for file in code.file_names(inputs):
+                sitting.digests[file] = found[needs][f"file {file}"]
+        software[name] = found[needs]
+    for replicate in range(study.replicates):
+        for planned in sitting.store.manifest["conditions"]:
+            yield job_for(sitting, planned, replicate, software[planned["id"]])
+
+
+def _inputs(study: Study, condition: Condition) -> list[str | Path]:
+    """The `module:name`s and files that a condition's settings give."""
+    names = code.code_names([study.experiment, condition.settings])
+    texts: list[Any] = []
+    if names:
+        # Only the user's code knows what its own settings mean, and it may open a file in C,
+        # unseen. So any text in them is watched as if it were a path.
+        ours = study.kind.keys() if study.experiment in built_in() else []
+        texts = [value for key, value in condition.settings.items() if key not in ours]
+    paths = [Path(text) for text in texts if isinstance(text, str)]
+    return [*names, *map(Path, code.file_names([condition.settings, paths]))]
+
+
+def _changes(record: Content, job: RunJob, digests: OpenedFiles) -> Iterator[tuple[str, str]]:
+    """What has changed since a receipt or checkpoint was written, with the words for it."""
+    for key, then in record["software"].items():
+        now = job.software.get(key)
+        if key.startswith("file "):
+            name = key.removeprefix("file ")
+            with suppress(OSError):
+                now = digests[name] = digests.get(name) or file_digest(name)
+        if now not in (None, then):
+            yield key, f"{key} ({then}), which has changed ({now})"
+
+
+def _run(waiting: deque[RunJob], sitting: Sitting, cluster: Cluster) -> list[Failure]:
+    software = {key: version for job in waiting for key, version in job.software.items()}
+    memory = max(job.condition.memory for job in waiting)
+    names, failures = code.named("code", software), []
+    code.clear_caches(names)
+    ended = cluster.run(waiting, software, memory)
+    with code.same_code(names, sitting.digests), closing(ended):
+        for job, outcome in ended:
+            if failed := isinstance(outcome, Fault):
+                failures.append(Failure(job.run, job.label, outcome.message))
+                trace = outcome.traceback or outcome.message
+                sitting.store.write_failure(job.run, f"{job.label}, seed={job.seed}\n\n{trace}")
+                notice(f"{job.name} ({job.label}) failed: {outcome.message}")
+            else:
+                job.store(outcome)
+            sitting.progress.end(job.run, job.condition.work, finished=not failed)
+    return failures

@@ -4,14 +4,17 @@ import itertools
 import math
 import tomllib
 from collections.abc import Mapping
+from contextlib import nullcontext
 from os import PathLike
 from typing import Any, Self
 
 from handaxe.envs.core.checks import choice, real, user_path, whole
 from handaxe.envs.core.files import fingerprint
+from handaxe.envs.core.names import canonical
 from handaxe.experiments.kinds import Condition, built_in, find_kind
-from handaxe.experiments.storage.code import code_names, name_of, same_code
+from handaxe.experiments.storage.code import code_names, importable_name, same_code
 from handaxe.experiments.storage.keys import Settings, describe, flatten, plain, unknown_key
+from handaxe.experiments.storage.opened import OpenedFiles, watching
 from handaxe.experiments.studies.sweeps import MAX_CONDITIONS, Range, listed, read_cases, read_sweep
 
 MAX_RUNS, MAX_FILE_BYTES = 100_000, 2**22
@@ -30,7 +33,7 @@ class Study:
             raise ValueError(f"a study must be a dict of settings, got {spec!r}")
         given = flatten(_with_names(spec))
         name = given.pop("experiment", "evolve")
-        self.experiment = name if ":" in str(name) else choice("experiment", name, built_in())
+        self.experiment = canonical("experiment", str(name), built_in())
         self.kind = find_kind(self.experiment)
         self.seed = whole("seed", given.pop("seed", 0))
         self.replicates = whole("replicates", given.pop("replicates", 1), 1, MAX_RUNS)
@@ -51,7 +54,7 @@ class Study:
         if fixed := [key for key in self.swept if key in OF_STUDY]:
             raise ValueError(f"{fixed[0]} cannot be swept; it belongs at the top of the study")
 
-        sizes = (own.count if isinstance(own, Range) else len(own) for own in sweep.values())
+        sizes = (axis.count if isinstance(axis, Range) else len(axis) for axis in sweep.values())
         count = len(cases) * math.prod(sizes)
         if count > MAX_CONDITIONS:
             raise ValueError(f"sweep gives {count:,} conditions; the limit is {MAX_CONDITIONS:,}")
@@ -64,7 +67,9 @@ class Study:
         self.conditions: dict[str, Condition] = {}  # by id
         self.varied: dict[str, Settings] = {}  # the values of the swept keys, by id
         self._keys = dict.fromkeys(self.kind.keys())
-        with same_code(code_names([given, cases, sweep, self.experiment])):
+        names = code_names([given, cases, sweep, self.experiment])
+        opened: OpenedFiles = {}
+        with same_code(names, opened), watching(opened) if names else nullcontext():
             lists = self._lists(sweep, given | cases[0])
             for case, *values in itertools.product(cases, *lists):
                 self._add(given, case | dict(zip(sweep, values, strict=True)))
@@ -91,7 +96,7 @@ class Study:
         return cls(spec, begun=begun)
 
     def seed_of(self, condition: str, replicate: int, length: int | None = None) -> int:
-        """A run's seed, if its condition was first run for `length` steps or else as it stands.
+        """A run's seed, as its condition stands or with another `length`.
 
         It has 53 bits, so it survives being read as a float.
         """
@@ -116,15 +121,29 @@ class Study:
         return acting, recording
 
     def _lists(self, sweep: Mapping[str, list[Any] | Range], given: Settings) -> list[list[Any]]:
-        """A range is rounded if its setting takes whole numbers, which a trial tells."""
-        if not any(isinstance(own, Range) for own in sweep.values()):
-            return [own for own in sweep.values() if isinstance(own, list)]
-        first = {k: own.start if isinstance(own, Range) else own[0] for k, own in sweep.items()}
-        checked = self._condition(given | first).settings
-        return [
-            own.values(key, whole=type(checked.get(key)) is int) if isinstance(own, Range) else own
-            for key, own in sweep.items()
-        ]
+        """Each key's values. A range is rounded only where its setting refuses fractions."""
+        ranges = {key: axis.values() for key, axis in sweep.items() if isinstance(axis, Range)}
+        lists = {
+            key: axis if isinstance(axis, list) else ranges[key] for key, axis in sweep.items()
+        }
+        first = given | {key: values[0] for key, values in lists.items()}
+        for key, values in ranges.items():
+            fractions = [value for value in values if value % 1]
+            if fractions and self._takes_only_whole(first, key, fractions[0]):
+                lists[key] = [round(value) for value in values]
+                if len(set(lists[key])) < len(values):
+                    raise ValueError(
+                        f"the range sweep.{key} has under {len(values):,} whole numbers; lower "
+                        "its count"
+                    )
+        return list(lists.values())
+
+    def _takes_only_whole(self, given: Settings, key: str, fraction: float) -> bool:
+        try:
+            self._condition(given | {key: fraction})
+        except ValueError:
+            return type(self._condition(given).settings.get(key)) is int
+        return False
 
     def _add(self, given: Settings, varied: Settings) -> None:
         condition = self._condition(given | varied)
@@ -156,13 +175,21 @@ class Study:
         return self.kind.condition(flat, self.keep)
 
     def _is_in_open_table(self, key: str) -> bool:
-        return any(f"{key[:end]}.*" in self._keys for end, own in enumerate(key) if own == ".")
+        return any(f"{key[:end]}.*" in self._keys for end, sign in enumerate(key) if sign == ".")
 
     def _refuse_unused(self) -> None:
         """A setting that is idle in some conditions only, as beside a swept switch, is fair."""
         conditions = self.conditions.values()
-        for key, reason in {k: v for own in conditions for k, v in own.unused.items()}.items():
-            if not any(key not in own.unused and key in own.settings for own in conditions):
+        unused = {key: why for each in conditions for key, why in each.unused.items()}
+        for key, reason in unused.items():
+            used = [each for each in conditions if key in each.settings and key not in each.unused]
+            if all(each.settings[key] == each.defaults.get(key, ...) for each in used):
+                raise ValueError(f"{key} has no effect: {reason}")
+        idle = {key: why for each in conditions for key, why in each.idle.items()}
+        for key, reason in idle.items():
+            having = [each for each in conditions if key in each.settings]
+            varies = any(each.settings[key] != having[0].settings[key] for each in having)
+            if varies and all(key in each.idle for each in having):
                 raise ValueError(f"{key} has no effect: {reason}")
 
 
@@ -172,4 +199,4 @@ def _with_names(value: Any) -> Any:
         return {_with_names(key): _with_names(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_with_names(item) for item in value]
-    return name_of(value) if callable(value) else value
+    return importable_name(value) if callable(value) else value

@@ -1,34 +1,34 @@
 """Writing to a study folder. Only the driver does, and only one driver at a time."""
 
+import errno
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import filelock
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from handaxe.envs.core.files import UNFINISHED, DamagedFile, sha256, write_atomically
-from handaxe.experiments.kinds import Tables
-from handaxe.experiments.studies.folder import RECEIPT, Folder
-from handaxe.experiments.studies.host import CHECKPOINT, Run
+from handaxe.envs.core.files import UNFINISHED, Content, DamagedFile, write_atomically
+from handaxe.experiments.progress import notice
+from handaxe.experiments.studies.folder import CHECKPOINT, Folder, RunFile
 from handaxe.experiments.studies.manifest import (
     MANIFEST,
     Manifest,
     extended,
     manifest_for,
-    planned_runs,
+    successors,
 )
+from handaxe.experiments.studies.simulating import Encoded
 from handaxe.experiments.studies.spec import Study
 
-SET_ASIDE = "version-1"  # the subfolder that takes a study which is redone under today's rules
+_SUBFOLDERS = ("runs", "checkpoints", "failures")
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 class Checkpoint(NamedTuple):
     paths: list[Path]  # one for each island
-    header: dict[str, Any]
+    header: Content
 
 
 @contextmanager
@@ -37,11 +37,15 @@ def locked(path: Path) -> Iterator[None]:
     if path.exists() and not path.is_dir():
         raise ValueError(f"{path} is a file; the results need a folder")
     path.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path / ".lock")
+    lock = filelock.FileLock(path / ".lock", fallback_to_soft=False)  # a marker file can go stale
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise ValueError(f"{path} is in use by another running study") from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        notice(f"the disk of {path} has no locks, so nothing keeps a second driver out of it")
     try:
         yield
     finally:
@@ -49,138 +53,164 @@ def locked(path: Path) -> Iterator[None]:
 
 
 class Store(Folder):
-    """Making one refuses a study that does not belong in `path`, and writes nothing yet."""
+    """Making one refuses a study that does not belong in `path`, and writes nothing yet.
 
-    def __init__(self, path: Path, study: Study, notice: Callable[[str], None]) -> None:
-        self._notice, self._manifest_path = notice, path / "manifest.json"
-        kind = study.kind
-        self._subfolders = (*kind.tables, *kind.extras, "runs", "checkpoints", "failures")
+    No finished run is ever deleted. Runs of another length have other names, and the manifest on
+    disk stays the earlier one until each run that it shows has its replacement.
+    """
+
+    def __init__(self, path: Path, study: Study) -> None:
+        self._manifest_path = path / "manifest.json"
+        self._following: dict[str, str] = {}  # the ids of the earlier conditions, and today's
+        self._replacements: set[str] = set()  # the runs that the new manifest waits for
+        self._leftovers = {file.stem for name in _SUBFOLDERS[1:] for file in path.glob(f"{name}/*")}
         self.earlier: Manifest | None = None
         try:
             self.earlier = MANIFEST.read(self._manifest_path)
         except (FileNotFoundError, DamagedFile) as error:
-            manifest = self._without_manifest(path, study, error)
+            super().__init__(path, manifest_for(study))
+            self._check_without_manifest(study, error)
         else:
-            manifest = extended(self.earlier, study, path)
-        super().__init__(path, manifest)
+            manifest, self._following = extended(self.earlier, study, path)
+            super().__init__(path, manifest)
 
-    def begin(self, work_to_do: bool) -> None:
-        for folder in (".", *self._subfolders, "checkpoints/*"):
-            for draft in self.path.glob(f"{folder}/{UNFINISHED}"):
-                draft.unlink()
-        order = [own["id"] for own in self.manifest["conditions"]]
-        if work_to_do or not self.earlier or order != [c["id"] for c in self.earlier["conditions"]]:
-            MANIFEST.write(self._manifest_path, self.manifest)
-
-    def set_aside(self) -> None:
-        """Move what is stored into a subfolder. Called again after a kill, it moves the rest."""
-        aside = self.path / SET_ASIDE
-        aside.mkdir(exist_ok=True)
-        if self.earlier:
-            write_atomically(aside / "manifest.json", self._manifest_path.read_bytes())
-        for name in self._subfolders:
-            with suppress(FileNotFoundError):
-                (self.path / name).rename(aside / name)
-
-    def intact_receipts(self) -> dict[str, dict[str, Any]]:
+    def intact_receipts(self) -> dict[str, Content]:
         def redo(fault: object) -> None:
-            self._notice(f"{fault}; that run is redone")
+            notice(f"{fault}; that run is redone")
 
         receipts = {}
-        for *_, receipt in self.finished(redo):
+        for run in self.finished(redo):
             try:
-                for name in receipt["files"]:
-                    self.content(name, receipt)
-                receipts[receipt["run"]] = receipt
+                for name in run.receipt["files"]:
+                    self.content(name, run)
+                receipts[run.receipt["run"]] = run.receipt
             except DamagedFile as error:
                 redo(error)
         return receipts
 
-    def write_run(self, run: Run, tables: Tables) -> None:
-        checksums = {}
-        for name, content in _encoded(tables):
-            write_atomically(self.file(name, run.name), content)
-            checksums[name] = sha256(content)
-        receipt = run.header() | {"summary": tables.summary, "files": checksums}
-        RECEIPT.write(self.file("runs", run.name), receipt)
-        self.file("failures", run.name).unlink(missing_ok=True)
-        self.drop_checkpoints(run.name)
+    def begin(self, stored: set[str]) -> None:
+        """Tidy up after a killed driver, and write the manifest. `stored` names the intact runs."""
+        for folder in (".", *_SUBFOLDERS, "checkpoints/*"):
+            for draft in self.path.glob(f"{folder}/{UNFINISHED}"):
+                draft.unlink()
+        for name in stored:
+            self._drop_leftovers(name)
+        earlier = self.earlier
+        if earlier and _outline(earlier) != _outline(self.manifest):
+            self._replacements = self._successors_of_finished(earlier) - stored
+        elif earlier and len(stored) == self.runs:
+            return
+        if earlier and self._replacements:
+            length = self.manifest["conditions"][0]["seed_length"]
+            pending = {"next_length": length, "environments": self.manifest["environments"]}
+            MANIFEST.write(self._manifest_path, earlier | pending)
+        else:
+            MANIFEST.write(self._manifest_path, self.manifest)
 
-    def write_failure(self, run: Run, text: str) -> None:
-        write_atomically(self.file("failures", run.name), text.encode(errors="backslashreplace"))
+    def write_run(self, header: Content, result: Encoded) -> None:
+        name, receipt = header["run"], header | {"summary": result.summary}
+        content = RunFile.packed(receipt, result.files, self.kind.suffixes)
+        write_atomically(self.path / f"runs/{name}.zip", content)
+        self._drop_leftovers(name)
+        if self._replacements == {name}:
+            MANIFEST.write(self._manifest_path, self.manifest)
+        self._replacements.discard(name)
 
-    def write_checkpoint(self, run: Run, done: int, island: int, content: bytes) -> None:
-        write_atomically(self._checkpoints(run.name) / f"{done}-{island}.npz", content)
+    def write_failure(self, run: str, text: str) -> None:
+        write_atomically(self.path / f"failures/{run}.txt", text.encode(errors="backslashreplace"))
 
-    def find_checkpoint(self, run: Run) -> Checkpoint | None:
-        """The latest that is whole for every island."""
-        folder = self._checkpoints(run.name)
+    def write_checkpoint(self, run: str, done: int, island: int, content: bytes) -> None:
+        self._leftovers.add(run)
+        write_atomically(self.path / f"checkpoints/{run}/{done}-{island}.npz", content)
+
+    def find_checkpoint(self, header: Content, islands: int) -> Checkpoint | None:
+        """The latest of the run with this header that is whole for every island."""
+        if header["run"] not in self._leftovers:
+            return None
+        folder = self.path / "checkpoints" / header["run"]
         marks = {int(path.name.partition("-")[0]) for path in folder.glob("[0-9]*-0.npz")}
         for done in sorted(marks, reverse=True):
-            paths = [folder / f"{done}-{island}.npz" for island in range(run.islands)]
+            paths = [folder / f"{done}-{island}.npz" for island in range(islands)]
             if not all(path.exists() for path in paths):
                 continue
             try:
                 headers = [CHECKPOINT.read_arrays(path)[0] for path in paths]
-                for island, (path, header) in enumerate(zip(paths, headers, strict=True)):
-                    found = [header[key] for key in ("run", "seed", "keep", "island")]
-                    if found != [run.name, run.job.seed, run.job.keep, island]:
+                for island, (path, found) in enumerate(zip(paths, headers, strict=True)):
+                    same_run = all(found[key] == header[key] for key in ("run", "seed", "keep"))
+                    if not same_run or found["island"] != island:
                         raise DamagedFile(f"{path} belongs to another run")
             except DamagedFile as error:
-                self._notice(f"{error}; its work is redone")
+                notice(f"{error}; its work is redone")
                 continue
-            if all(header["length"] == run.length for header in headers):
+            if all(found["length"] == header["length"] for found in headers):
                 return Checkpoint(paths, headers[0])
         return None
 
     def drop_checkpoints(self, run: str, but: int | None = None) -> None:
         """All of a run's, or all but those taken after `but` steps."""
-        folder = self._checkpoints(run)
+        if run not in self._leftovers:
+            return
+        folder = self.path / "checkpoints" / run
         if but is None:
             shutil.rmtree(folder, ignore_errors=True)
-            return
         for path in folder.glob("*.npz"):
             if not path.name.startswith(f"{but}-"):
                 path.unlink()
 
-    def _checkpoints(self, run: str) -> Path:
-        return self.path / "checkpoints" / run
+    def _drop_leftovers(self, run: str) -> None:
+        if run in self._leftovers:
+            (self.path / f"failures/{run}.txt").unlink(missing_ok=True)
+            self.drop_checkpoints(run)
 
-    def _without_manifest(self, path: Path, study: Study, error: Exception) -> Manifest:
-        """A new manifest is safe if every run that is stored here is one of this study's."""
-        receipts = {}
-        for file in path.glob("runs/*.json"):
+    def _successors_of_finished(self, earlier: Manifest) -> set[str]:
+        """The runs of this study that take the place of those which the earlier one shows."""
+        shown, names, left_out = _lengths(earlier), set(), 0
+        planned = _lengths(self.manifest)
+        for run in Folder(self.path, earlier).finished(damaged=lambda fault: None):
+            name = earlier["conditions"][run.condition]["id"]
+            successor = self._following.get(name)
+            if successor is None or run.replicate >= self.manifest["replicates"]:
+                left_out += 1
+            elif (name, shown[name]) != (successor, planned[successor]):
+                names.add(f"{successor}-{run.replicate}")
+        if left_out:
+            notice(f"{left_out:,} finished runs are not in this study; they stay in {self.path}")
+        return names
+
+    def _check_without_manifest(self, study: Study, error: Exception) -> None:
+        """A new manifest is safe if all that is stored here is of this study, or a shorter form."""
+        files = [file for name in _SUBFOLDERS for file in self.path.glob(f"{name}/[!.]*")]
+        known = {f"{name}-{n}" for name in study.conditions for n in range(study.replicates)}
+        receipts = []
+        for file in self.path.glob("runs/[!.]*"):
             with suppress(DamagedFile):
-                receipts[file.stem] = RECEIPT.read(file)
-        begun = {name.partition("-")[0]: own["first_length"] for name, own in receipts.items()}
-        manifest = manifest_for(study, {name: own for name, own in begun.items() if own}, None)
-        planned = {
-            name: (seed, manifest["conditions"][number]["settings"][study.kind.length])
-            for number, _, name, seed in planned_runs(manifest)
-        }
-        stored = [file for name in self._subfolders for file in path.glob(f"{name}/[!.]*")]
-        ours = all(file.name.partition(".")[0] in planned for file in stored) and all(
-            (own["seed"], own["keep"]) == (planned[name][0], study.keep)
-            and (own["length"] or 0) <= planned[name][1]
-            for name, own in receipts.items()
-        )
+                receipts += [stored.receipt for stored in self.run_files(file.stem, {})]
+        following = successors({each["run"][:12]: each["length"] for each in receipts}, study)
+        for receipt in receipts:
+            name, replicate = receipt["run"].split("-")
+            known.discard(receipt["run"])
+            if name in following and int(replicate) < study.replicates:
+                seed = study.seed_of(following[name], int(replicate), receipt["length"])
+                length = study.conditions[following[name]].settings[self.kind.length]
+                same = (receipt["seed"], receipt["keep"]) == (seed, study.keep)
+                if same and (receipt["length"] or 0) <= length:
+                    known.add(receipt["run"])
         damaged = isinstance(error, DamagedFile)
         cause = str(error) if damaged else f"{self._manifest_path} is missing"
-        if not ours or (damaged and not stored):
+        if any(file.stem not in known for file in files) or (damaged and not files):
             raise ValueError(
-                f"{cause}, and {path} holds files that are not this study's; use another folder"
+                f"{cause}, and {self.path} holds files that are not this study's; "
+                "use another folder"
             )
-        if stored:
-            self._notice(f"{cause}; it is written anew")
-        return manifest
+        if files:
+            notice(f"{cause}; it is written anew")
 
 
-def _encoded(tables: Tables) -> Iterator[tuple[str, bytes]]:
-    for name, frame in tables.frames.items():
-        sink = pa.BufferOutputStream()
-        table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
-        # A study may have many thousands of small tables, which these options make quick to read.
-        codec = "lz4" if table.nbytes < 2**18 else "zstd"
-        pq.write_table(table, sink, compression=codec, use_dictionary=False, write_statistics=False)
-        yield name, sink.getvalue().to_pybytes()
-    yield from tables.files.items()
+def _lengths(manifest: Manifest) -> dict[str, int]:
+    key = manifest["kind"]["length"]
+    return {condition["id"]: condition["settings"][key] for condition in manifest["conditions"]}
+
+
+def _outline(manifest: Manifest) -> object:
+    """What says which runs a manifest shows, and in what order."""
+    return list(_lengths(manifest).items()), manifest["replicates"], manifest["next_length"]

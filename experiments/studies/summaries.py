@@ -171,7 +171,7 @@ class _Pool:
             rows = read("history")
         found = kind.distribution(read) if self._drawn else None
         for name in unread:  # whatever is damaged in a run, none of it is used
-            stored.content(name, receipt)
+            stored.content(name, run)
 
         self._add_rows(rows, blocks is not None, late)
         if late:

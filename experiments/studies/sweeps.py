@@ -24,7 +24,7 @@ class Range:
         if self.scale == "log" and min(self.start, self.stop) <= 0:
             raise ValueError("start and stop must be above 0 on a log scale")
 
-    def values(self, key: str, whole: bool) -> list[Any]:
+    def values(self) -> list[Any]:
         spaced = np.geomspace if self.scale == "log" else np.linspace
         found = spaced(self.start, self.stop, self.count).tolist()
         # Rounded, so that 0.3 here has the seeds of a 0.3 that is typed.
@@ -33,11 +33,7 @@ class Range:
         else:
             digits = 12 - int(np.log10(max(abs(self.start), abs(self.stop)) or 1))
             found = [round(value, digits) + 0.0 for value in found]
-        if whole and len({round(value) for value in found}) < self.count:
-            raise ValueError(
-                f"the range sweep.{key} has under {self.count:,} whole numbers; lower its count"
-            )
-        return [round(value) for value in found] if whole else found
+        return found
 
 
 def read_sweep(table: Settings) -> dict[str, list[Any] | Range]:
@@ -52,8 +48,8 @@ def read_sweep(table: Settings) -> dict[str, list[Any] | Range]:
             if not sweep[key]:
                 raise ValueError(f"sweep.{key} is empty; list at least one value")
         elif name not in sweep:
-            inside = (own.rpartition(".") for own in table)
-            given = {word: table[f"{own}.{word}"] for own, _, word in inside if own == name}
+            inside = [path for path in table if path.rpartition(".")[0] == name]
+            given = {path.rpartition(".")[2]: table[path] for path in inside}
             if not {"start", "stop", "count"} <= set(given):
                 raise ValueError(f"the range sweep.{name} needs start, stop and count, got {given}")
             try:

@@ -157,7 +157,7 @@ def test_a_file_that_is_replaced_while_the_study_runs(lab, monkeypatch):
     (action := lab / "action.txt").write_text("4")
     (lab / "mine.py").write_text(FIXED.format(action="int(open('action.txt').read())"))
     monkeypatch.setattr(
-        "handaxe.experiments.studies.progress.Progress.end", lambda *_, **__: action.write_text("0")
+        "handaxe.experiments.studies.run_jobs.Progress.end", lambda *_, **__: action.write_text("0")
     )
     with pytest.raises(RunsFailed, match=r"1 of 2 runs.*action\.txt is not the file that it was"):
         run_study(SMALL | {"learner": "mine:Fixed", "replicates": 2}, "out")
@@ -190,11 +190,11 @@ def test_an_edit_to_handaxe_itself(lab, monkeypatch):
     source.write_text("GAIN = 0.3\n")
     assert_refused_unless_allowed(SMALL, "handaxe's source")
 
-    known = code.own_source()
+    known = code.our_source()
     monkeypatch.setitem(sys.modules, "handaxe.variant", loaded := type(sys)("variant"))
     loaded.__file__ = str(source)
     os.utime(source, (time.time() + 1,) * 2)
-    assert code.own_source() != known  # what runs is older than the file
+    assert code.our_source() != known  # what runs is older than the file
 
 
 def test_another_numpy_is_refused_only_if_it_would_be_mixed_in(lab, monkeypatch):
@@ -206,3 +206,40 @@ def test_another_numpy_is_refused_only_if_it_would_be_mixed_in(lab, monkeypatch)
     run_study(SMALL | {"replicates": 2}, "out", allow_new_code=True)
     assert read_manifest("out")["environments"][1]["packages"]["numpy"] == "99.0"
     assert len(load("out", "summary")) == 2
+
+
+READ = "int(open('action.txt').read())"
+CACHED = {
+    "functools": f"import functools\n@functools.cache\ndef action(): return {READ}",
+    "dict": f"SEEN = {{}}\ndef action(): return SEEN.get(0) or SEEN.setdefault(0, {READ})",
+}
+
+
+@pytest.mark.parametrize("cache", CACHED)
+def test_a_file_behind_a_cache_that_an_earlier_study_filled(cache, lab):
+    (lab / "action.txt").write_text("4")
+    (lab / "mine.py").write_text(CACHED[cache] + FIXED.format(action="action()"))
+    run_study(spec := SMALL | {"learner": "mine:Fixed"}, "earlier")
+    run_study(spec, "out")
+    (lab / "action.txt").write_text("3")
+    forget("mine")
+    assert_refused_unless_allowed(spec, "file action.txt")
+
+
+@pytest.mark.parametrize("name", ["action.parquet", "action"])
+def test_a_named_file_that_a_library_opens_unseen(name, lab):
+    (lab / name).write_text("4")
+    reading = "int(__import__('pyarrow').OSFile(file).read())"
+    (lab / "mine.py").write_text(FIXED.format(action=reading))
+    run_study(spec := SMALL | {"learner": "mine:Fixed", "learner_settings": {"file": name}}, "out")
+    (lab / name).write_text("3")
+    assert_refused_unless_allowed(spec, f"file {name}")
+
+
+def test_a_word_of_ours_is_no_file(lab):
+    spec = SMALL | {"learner": "tabular", "learner_settings": {"exploration": "softmax"}}
+    for replicates in (1, 2):
+        for word in ("tabular", "softmax"):
+            (lab / word).write_text(str(replicates))
+        assert run_study(spec | {"replicates": replicates}, "out").reused == replicates - 1
+    assert code.user_code(spec) == {}

@@ -1,4 +1,4 @@
-"""Studies that release 0.1.0 wrote, in format version 1, which every later release must open."""
+"""Studies in format versions 1 and 2, which every later release must open."""
 
 import json
 import math
@@ -12,10 +12,12 @@ from study_tools import assert_same, contents
 from handaxe.envs.core.files import Format
 from handaxe.experiments import load, run_study
 from handaxe.experiments.forks import SavedWorld
-from handaxe.experiments.studies import load_world, read_manifest
+from handaxe.experiments.studies import Results, load_world, read_manifest, simulating
+from handaxe.experiments.studies.folder import Folder
 from handaxe.experiments.studies.store import Store
 
 STORED = Path(__file__).parent / "fixtures" / "format-1"
+SECOND = STORED.with_name("format-2")
 EVOLVE = {
     "seed": 7,
     "steps": 12,
@@ -32,6 +34,13 @@ IMPROVE = {
     "sweep": {"sensitivity": [math.inf]},
 }
 INTERRUPTED = EVOLVE | {"keep": [], "checkpoint_seconds": 0, "islands.count": 2}
+ISLANDS = EVOLVE | {"keep": [], "islands": {"count": 2, "migration_rate": 0.3, "interval": 5}}
+FINISHED = {"evolve": EVOLVE, "improve": IMPROVE, "islands": ISLANDS}
+UNFINISHED = {
+    "interrupted": EVOLVE | {"keep": [], "replicates": 2},
+    "interrupted-improve": IMPROVE,
+    "interrupted-islands": ISLANDS,
+}
 
 
 def test_a_stored_study_opens_whole():
@@ -121,3 +130,47 @@ def test_a_newer_checkpoint_is_refused_and_left_alone(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"format version 99.*upgrade handaxe"):
         run_study(INTERRUPTED, tmp_path)
     assert path.exists()
+
+
+def assert_holds(folder, old):
+    """Each table of an older study, though the new one may have more columns."""
+    kind = Folder.open(old).kind
+    for name in {path.name for path in old.iterdir()} & {*kind.tables, *kind.extras} - {"worlds"}:
+        table = load(old, name)
+        assert len(table) == sum(len(pd.read_parquet(path)) for path in (old / name).iterdir()) > 0
+        pd.testing.assert_frame_equal(load(folder, name)[table.columns], table)
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_a_finished_study_of_version_2_opens_whole_and_its_file_gives_it_again(name, tmp_path):
+    run_study(FINISHED[name], tmp_path / "new")
+    assert_holds(tmp_path / "new", SECOND / name)
+    out = shutil.copytree(SECOND / name, tmp_path / "out")
+    before = contents(out)
+    assert run_study(FINISHED[name], out).reused == 1
+    assert contents(out) == before
+    with pytest.raises(ValueError, match="work done with handaxe"):
+        run_study(FINISHED[name] | {"replicates": 2}, out)
+    assert run_study(FINISHED[name] | {"replicates": 2}, out, allow_new_code=True).reused == 1
+    assert load(out)["replicate"].nunique() == 2
+    assert len(Results(out).summarise()) > 0
+
+
+@pytest.mark.parametrize("name", UNFINISHED)
+def test_a_study_of_version_2_goes_on_from_its_checkpoints(name, tmp_path, monkeypatch):
+    run_study(UNFINISHED[name], tmp_path / "new")
+    out, restored = shutil.copytree(SECOND / name, tmp_path / "out"), []
+    restore = simulating.restore
+    monkeypatch.setattr(simulating, "restore", lambda *given: restored.append(restore(*given)))
+    run_study(UNFINISHED[name], out, allow_new_code=True)
+    assert len(restored) == len(list((SECOND / name).glob("checkpoints/*/*"))) > 0
+    assert_same(tmp_path / "new", out)
+
+
+def test_an_extended_study_of_version_2_opens_and_is_redone_with_the_seeds_of_its_file(tmp_path):
+    out, spec = shutil.copytree(SECOND / "extended", tmp_path / "out"), EVOLVE | {"keep": []}
+    assert load(out)["step"].tolist() == [0, 4, 8, 11]
+    stored = contents(out / "history")
+    assert run_study(spec, out).reused == 0
+    assert load(out, "summary")["seed"].equals(load(SECOND / "evolve", "summary")["seed"])
+    assert contents(out / "history") == stored

@@ -6,6 +6,7 @@ import math
 import os
 import shutil
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from study_tools import EVOLVE, IMPROVE, WORLD, assert_same, contents, take_log,
 
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.experiments import evolve, improve, load, run_study
+from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.studies import (
     PartialStudyWarning,
     RunsFailed,
@@ -24,7 +26,7 @@ from handaxe.experiments.studies import (
     load_world,
     read_manifest,
 )
-from handaxe.experiments.studies.progress import shown_progress
+from handaxe.experiments.studies.run_jobs import Progress
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +48,7 @@ def flip_a_bit(path):
 def test_the_manifest_alone_repeats_a_run(tmp_path):
     run_study(EVOLVE | {"keep": ["individuals", "diets"]}, tmp_path)
     manifest = read_manifest(tmp_path)
-    assert manifest["version"] == 2
+    assert manifest["version"] == 3
     assert manifest["environments"][0]["packages"]["numpy"] == np.__version__
     settings, seeds = (manifest["conditions"][-1][key] for key in ("settings", "seeds"))
     world = {key[6:]: value for key, value in settings.items() if key.startswith("world.")}
@@ -104,29 +106,56 @@ def test_more_replicates_and_values_extend_a_study_in_any_order(whole, tmp_path)
 
 
 @pytest.mark.parametrize(("spec", "length"), [(EVOLVE, "steps"), (IMPROVE, "trials")])
-def test_a_study_grows_longer_with_its_seeds_in_any_order(spec, length, tmp_path):
-    short, longer = spec | {"replicates": 1}, {length: 2 * spec[length]}
-    for number, stages in enumerate(
-        [[spec, spec | longer], [short, short | {length: spec[length] + 1}, spec | longer]]
-    ):
-        seeds = set()
-        for stage in stages:
-            assert run_study(stage, tmp_path / str(number)).reused == 0
-            assert seeds <= (seeds := set(load(tmp_path / str(number), "summary")["seed"]))
-    assert_same(tmp_path / "0", tmp_path / "1")
-    assert load(tmp_path / "0")[length[:-1]].max() >= longer[length] - 1
-    (tmp_path / "0" / "manifest.json").unlink()
-    assert run_study(spec | longer, tmp_path / "0").reused == len(seeds)
+def test_a_study_that_grew_longer_is_the_same_file_run_afresh(spec, length, tmp_path):
+    short, longer = spec | {"replicates": 1}, spec | {length: 2 * spec[length]}
+    run_study(longer, tmp_path / "fresh")
+    for stage in [short, short | {length: spec[length] + 1}, longer]:
+        assert run_study(stage, tmp_path / "grown").reused == 0
+    assert_same(tmp_path / "fresh", tmp_path / "grown")
+    (tmp_path / "grown" / "manifest.json").unlink()
+    outcome = run_study(longer, tmp_path / "grown")
+    assert outcome.reused == outcome.runs
 
 
-def test_a_study_that_is_being_lengthened_shows_no_short_runs(tmp_path):
+def test_longer_runs_replace_the_finished_ones_only_once_all_are_stored(tmp_path):
     spec, out = watched(tmp_path, steps=20, replicates=2), tmp_path / "out"
     run_study(spec, out)
     (tmp_path / "fail-30").touch()
     with pytest.raises(RunsFailed):
         run_study(spec | {"steps": 40}, out)
-    with pytest.warns(PartialStudyWarning, match="1 of 2 runs"):
-        assert load(out, "summary")["steps"].tolist() == [40]
+    with pytest.warns(PartialStudyWarning, match="being redone with steps = 40"):
+        assert load(out, "summary")["steps"].tolist() == [20, 20]
+    assert run_study(spec | {"steps": 40}, out).reused == 1
+    assert load(out, "summary")["steps"].tolist() == [40, 40]
+
+
+@pytest.mark.parametrize("interrupted", [True, False])
+@pytest.mark.parametrize(
+    "typo", [{"steps": 40}, {"replicates": 4}, {"sweep": {"world.max_food": [50, 5]}}], ids=str
+)
+def test_an_extension_can_be_taken_back(typo, interrupted, tmp_path):
+    spec = watched(tmp_path, steps=20, replicates=2, sweep={"world.max_food": [50]})
+    run_study(spec, out := tmp_path / "out")
+    before = load(out)
+    if interrupted:
+        (tmp_path / "interrupt-15").touch()
+    with pytest.raises(KeyboardInterrupt) if interrupted else nullcontext():
+        run_study(spec | typo, out)
+    assert run_study(spec, out).reused == 2
+    assert load(out).equals(before)
+    again = run_study(spec | typo, out)  # nothing was deleted
+    assert interrupted or again.reused == again.runs
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
+def test_a_disk_without_locks_is_named_and_holds_no_stale_marker(number, out, monkeypatch, capsys):
+    def flock(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    (out / ".lock").write_text("123\nanother-node\n")
+    assert run_study(EVOLVE, out).reused == 8
+    assert "has no locks" in capsys.readouterr().err
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch, capsys):
@@ -165,16 +194,17 @@ def test_any_other_change_is_refused(change, message, out):
     assert contents(out) == before
 
 
-@pytest.mark.parametrize("kind", ["history", "runs", "aptitude_histogram"])
 @pytest.mark.parametrize("damage", ["flipped", "emptied", "swapped"])
-def test_a_damaged_file_is_named_and_redone(kind, damage, whole, out, capsys):
-    path, other, *_ = sorted((out / kind).iterdir())
+def test_a_damaged_file_is_named_and_redone(damage, whole, out, capsys):
+    path, other, *_ = sorted((out / "runs").iterdir())
     if damage == "flipped":
-        flip_a_bit(path)
+        content = bytearray(path.read_bytes())
+        content[content.index(b"history.arrowARROW") + 3000] ^= 1
+        path.write_bytes(content)
     else:
         path.write_bytes(other.read_bytes() if damage == "swapped" else b"")
     with pytest.warns(PartialStudyWarning, match=f"7 of 8 runs.*{path.name}"):
-        table = load(out, "history" if kind == "runs" else kind)
+        table = load(out)
     assert table.attrs == {"partial": True, "runs": 8, "finished": 7}
     assert run_study(EVOLVE, out).reused == 7
     assert str(path) in capsys.readouterr().err
@@ -247,7 +277,7 @@ def test_a_study_survives_an_error_at_any_write(spec, tmp_path, monkeypatch):
             writes_left = math.inf
             run_study(spec, out)
         assert_same(tmp_path / "whole", out)
-    assert 8 < failing < 99
+    assert 4 < failing < 99
 
 
 def test_a_full_disk_loses_nothing_that_was_stored(whole, tmp_path):
@@ -309,7 +339,8 @@ def test_the_time_left_shows_in_a_terminal_and_not_in_a_pipe(terminal, monkeypat
     monkeypatch.setattr("time.monotonic", lambda: clock)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setenv("COLUMNS", "100")
-    with shown_progress(True) as progress:
+    with progress_bar("study", 1) as bar:
+        progress = Progress(bar)
         progress.plan(runs=10, finished=5, work=1000, work_left=500)
         for clock in (500, 520):
             progress.end(f"run{clock}", 100, finished=True)

@@ -2,8 +2,6 @@
 
 import os
 import signal
-import sys
-from concurrent.futures.process import BrokenProcessPool
 
 import psutil
 import pytest
@@ -11,7 +9,6 @@ import study_tools as tools
 from study_tools import assert_same, take_log, watched
 
 from handaxe.experiments.studies import load, run_study
-from handaxe.experiments.studies.backends import local
 
 pytestmark = pytest.mark.xdist_group("workers")
 
@@ -35,7 +32,7 @@ def test_a_stopped_driver_leaves_no_process_and_resumes_exactly(ending, tmp_path
     (tmp_path / "stall-50").touch()
     driver, family = tools.start(study, "--out", out, "--workers", 2), []
     try:
-        tools.wait_until(lambda: list(out.glob("runs/*.json")) or driver.poll() is not None)
+        tools.wait_until(lambda: list(out.glob("runs/*.zip")) or driver.poll() is not None)
         assert driver.poll() is None, tools.finish(driver)
         family = psutil.Process(driver.pid).children(recursive=True)
         assert int((tmp_path / "stalled").read_text()) in [process.pid for process in family]
@@ -64,21 +61,7 @@ def test_a_stopped_driver_leaves_no_process_and_resumes_exactly(ending, tmp_path
         done = int(path.name.split("-")[0])
         saved[path.parent.name] = max(done, saved.get(path.parent.name, 0))
     assert any(8 <= done <= 50 for done in saved.values())
-    saved |= {path.stem: 80 for path in out.glob("runs/*.json")}
+    saved |= {path.stem: 80 for path in out.glob("runs/*.zip")}
     assert run_study(spec, out).reused > 0
     assert len(take_log(tmp_path)) == 3 * 80 - sum(saved.values())
     assert_same(tmp_path / "whole", out)
-
-
-def test_a_worker_that_dies_in_the_middle_of_an_answer_counts_as_lost(monkeypatch):
-    def die_while_answering(method):
-        frame = sys._getframe()
-        while "result_queue" not in frame.f_locals:
-            frame = frame.f_back
-        os.write(frame.f_locals["result_queue"]._writer.fileno(), (999).to_bytes(4) + b"half")
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    monkeypatch.setattr(local, "_call", die_while_answering)
-    worker = local.LocalWorker()
-    assert isinstance(worker.call("advance").exception(timeout=120), BrokenProcessPool)
-    worker.stop()

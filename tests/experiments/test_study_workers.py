@@ -1,11 +1,14 @@
 """Studies on local workers and on a Ray of two nodes. The tests share these, and go in order."""
 
 import os
+import pickle
 import shutil
+import signal
 import socket
+import subprocess
 import sys
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 
 import psutil
 import pytest
@@ -15,11 +18,36 @@ import study_tools as tools
 from study_tools import EVOLVE, IMPROVE, ISLANDS, WORLD, assert_same, take_log, watched
 
 from handaxe.experiments.storage.provenance import packages
-from handaxe.experiments.studies import Cluster, RunsFailed, load, process_pool, run_study
-from handaxe.experiments.studies.backends.local import LocalPool
+from handaxe.experiments.studies import Cluster, RunsFailed, load, run_study
+from handaxe.experiments.studies.jobs import FunctionJob
+from handaxe.experiments.studies.workers import LocalMachine
 
 lab = tools.lab
 pytestmark = pytest.mark.xdist_group("workers")
+SCRIPT = """
+from __future__ import annotations
+
+import multiprocessing
+from typing import Annotated
+
+from handaxe.envs.foraging.parts import Between, Part
+from handaxe.experiments import run_study
+
+class Toll(Part):
+    share: Annotated[float, Between(0, 1)] = 0.5
+
+def toll(living):
+    return Toll(share=0.25).share
+
+def study():
+    spec = {"steps": 5, "world.parts": {Toll: {"share": 0.25}}, "measures": {"toll": toll}}
+    run_study(spec, "out", workers=2)
+
+daemon = multiprocessing.get_context("fork").Process(target=study, daemon=True)
+daemon.start()
+daemon.join()
+raise SystemExit(daemon.exitcode)
+"""
 
 
 class OnAnyBackend:
@@ -72,9 +100,9 @@ class OnAnyBackend:
         )
         assert load("local-there")["most"].iloc[-1] == 20
 
-    def test_a_worker_with_other_versions_fails_its_run(self, cluster, tmp_path, monkeypatch):
+    def test_a_worker_with_other_versions_gets_no_run(self, cluster, tmp_path, monkeypatch):
         monkeypatch.setitem(packages(), "numpy", "99.0")
-        with pytest.raises(RunsFailed, match=r"this worker has numpy .* the driver has 99.0"):
+        with pytest.raises(ValueError, match=r"be used: .*it has numpy .* the driver has 99.0"):
             run_study({"steps": 5}, tmp_path, cluster=cluster)
 
     @pytest.mark.parametrize(("ending", "islands"), [("SIGKILL", 3), ("SIGTERM", 1)])
@@ -90,17 +118,16 @@ class OnAnyBackend:
         assert_same(tmp_path / "here", tmp_path / "there")
 
 
-class TestLocalPool(OnAnyBackend):
+class TestLocalWorkers(OnAnyBackend):
     @pytest.fixture(scope="class")
     @classmethod
     def cluster(cls):
         with pytest.MonkeyPatch.context() as patch, Cluster(workers=2) as cluster:
             patch.setattr("loky.cpu_count", lambda: len(os.sched_getaffinity(0)))  # with no quota
-            patch.setenv("LOKY_MAX_MEMORY_LEAK_SIZE", "0")  # as if every world were huge
             yield cluster
 
     def test_runs_that_raise_or_crash_do_not_sink_the_others(self, cluster, tmp_path, monkeypatch):
-        monkeypatch.setattr("handaxe.experiments.studies.dispatch.MAX_LOSSES", 2)
+        monkeypatch.setattr("handaxe.experiments.studies.jobs.Job.max_losses", 2)
         cases = [{"learner_settings.crash_at": 3}, {"learner_settings.fail_at": 3}, {}]
         spec = {"steps": 20, "world": WORLD, "learner": study_learners.Wanderer, "cases": cases}
         with pytest.raises(RunsFailed, match="2 of 3 runs failed") as caught:
@@ -111,19 +138,40 @@ class TestLocalPool(OnAnyBackend):
         with pytest.warns(UserWarning, match="1 of 3 runs"):
             assert len(load(tmp_path, "summary")) == 1
 
+    def test_a_job_that_dies_in_the_middle_of_its_answer_fails_alone(self, cluster):
+        def die_while_answering():
+            frame = sys._getframe()
+            while "answers" not in frame.f_locals:
+                frame = frame.f_back
+            os.write(frame.f_locals["answers"].fileno(), pickle.dumps(bytes(999))[:500])
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        functions = {
+            "dies": die_while_answering,
+            "exits": sys.exit,
+            "prints": lambda: print(1) or 7,
+        }
+        jobs = deque(FunctionJob(name, function) for name, function in functions.items())
+        jobs[0].max_losses = 1
+        outcomes = {job.name: outcome for job, outcome in cluster.run(jobs)}
+        assert "died 1 times (exit status -9)" in outcomes["dies"].message
+        assert outcomes["exits"].message.startswith("SystemExit")
+        assert outcomes["prints"] == 7
+
 
 def test_no_more_processes_start_than_the_cpu_quota_allows(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
     for allowed, started in [(64, 100), (3, 3)]:
         monkeypatch.setattr("loky.cpu_count", lambda allowed=allowed: allowed)
-        assert (LocalPool(100).size(), LocalPool(2).size()) == (started, 2)
+        assert (LocalMachine(100).size(), LocalMachine(2).size()) == (started, 2)
 
 
-def test_a_process_pool_takes_any_function_and_tells_of_a_death():
-    with process_pool(1) as pool:
-        assert pool.submit(lambda: os.getpid()).result() != os.getpid()
-        with pytest.raises(BrokenProcessPool):
-            pool.submit(os._exit, 1).result()
+def test_a_script_may_postpone_annotations_and_start_workers_from_a_daemon(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    command = [sys.executable, "script.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stderr
+    assert load(tmp_path / "out", "summary")["late_toll"].tolist() == [0.25]
 
 
 def test_an_address_with_no_cluster_is_refused_at_once(tmp_path):
@@ -171,6 +219,38 @@ class TestRay(OnAnyBackend):
         finally:
             ray.shutdown()
 
+    def test_workers_reserve_the_memory_of_their_jobs(self, cluster):
+        import ray
+
+        def reserved():
+            return ray.get_runtime_context().get_assigned_resources()["memory"]
+
+        jobs = deque([FunctionJob("one", reserved)])
+        assert [outcome for _, outcome in cluster.run(jobs, memory=2**29)] == [2**29]
+        with Cluster(address="auto") as whole, pytest.raises(ValueError, match="no node has the"):
+            list(whole.run(deque([FunctionJob("huge", int)]), memory=2**50))
+
+    @pytest.mark.parametrize("package", ["numpy", "pandas"])
+    def test_a_node_with_another_version_is_named_and_set_aside(
+        self, package, nodes, tmp_path, capsys, monkeypatch
+    ):
+
+        (metadata := tmp_path / f"site/{package}-1.0.dist-info").mkdir(parents=True)
+        (metadata / "METADATA").write_text(f"Name: {package}\nVersion: 1.0\n")
+        with monkeypatch.context() as patch:
+            patch.setenv("PYTHONPATH", str(metadata.parent))
+            odd = nodes.add_node(**ray_nodes.NODE)
+        try:
+            spec = {"replicates": 12, "steps": 80, "world": WORLD}
+            run_study(spec, tmp_path / "here")
+            run_study(spec, tmp_path / "there", address="auto")
+        finally:
+            nodes.remove_node(odd)
+        notices = capsys.readouterr().err
+        assert f"id {odd.node_id[:8]}) is set aside: it has {package} 1.0, but" in notices
+        assert notices.count("set aside") == 1
+        assert_same(tmp_path / "here", tmp_path / "there")
+
     def test_a_lost_node_costs_only_the_work_since_the_checkpoint(self, cluster, nodes, tmp_path):
         """It goes last, since it leaves one node."""
         import ray
@@ -193,7 +273,7 @@ class TestRay(OnAnyBackend):
                 stalled.kill()
 
         with ThreadPoolExecutor() as background, pytest.MonkeyPatch.context() as patch:
-            patch.setattr("handaxe.experiments.studies.pool.PATIENCE_SECONDS", 8)
+            patch.setattr("handaxe.experiments.studies.jobs.PATIENCE_SECONDS", 8)
             losing = background.submit(lose_a_node)
             run_study(spec, tmp_path / "ray", cluster=cluster)
             losing.result()

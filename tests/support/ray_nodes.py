@@ -14,6 +14,9 @@ os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_USAGE_STATS_REPORT_URL"] = "http://127.0.0.1:9"
 
+NODE = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
+NODE["object_store_memory"] = 10**8
+
 
 @contextmanager
 def two_nodes():
@@ -25,13 +28,11 @@ def two_nodes():
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         patch.setenv("HOME", home)
         patch.setenv("RAY_TMPDIR", home)
-        each = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
-        each["object_store_memory"] = 10**8
         nodes = cluster_utils.Cluster(shutdown_at_exit=False)
         try:
             # A lost node is noticed in seconds, where by default it takes half a minute.
-            nodes.add_node(**each, _system_config={"health_check_period_ms": 500})
-            nodes.add_node(**each)
+            nodes.add_node(**NODE, _system_config={"health_check_period_ms": 500})
+            nodes.add_node(**NODE)
             yield nodes
         finally:
             nodes.shutdown()
