@@ -77,11 +77,8 @@ class Format:
     """
 
     def __init__(self, name: str, *migrations: Callable[[Content], Content]) -> None:
-        self.name, self.version, self._migrations = (
-            f"handaxe {name}",
-            len(migrations) + 1,
-            migrations,
-        )
+        self.name, self._migrations = f"handaxe {name}", migrations
+        self.version = len(migrations) + 1
 
     def write(self, path: PathLike, content: Mapping[str, Any]) -> None:
         write_atomically(path, self.seal(content))

@@ -56,7 +56,7 @@ class Improve(Kind):
         rows = plan.chains * plan.records
         causes = {name: settings[name] for name in ("chains", "trials", "record_every")}
         columns = 4 + len(plan.measures.names)
-        fits_in_memory(plan.size + 16 * columns * rows, **causes)  # the table, and its Parquet form
+        fits_in_memory(plan.size + 16 * columns * rows, **causes)  # the table, and its stored form
 
         alone = settings.get("innovation_rate") == 1 or settings.get("population") == 1
         idle = _OF_COPYING if alone and plan.process == "social" else ()

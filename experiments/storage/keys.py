@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-
 from handaxe.envs.core.checks import nearest
+from handaxe.envs.core.networks import adjacency_matrix
 
 Settings = dict[str, Any]
 REQUIRED: Any = inspect.Parameter.empty  # the default of a setting that has none
 # The keys of these tables may be a `package.module:Name`, whose dots do not start a new table.
 _TABLES_OF_NAMES = ("parts", "shares", "members", "settings", "measures")
+_OF_NETWORKS = ("networkx", "scipy.sparse")
 _MOST_NODES = 1000  # of a graph, which is stored as its adjacency matrix
 
 
@@ -80,9 +80,13 @@ def defaults_of(maker: Any, prefix: str = "") -> Settings:
 
 def plain(key: str, value: Any) -> Any:
     """A value as a stored file will give it back."""
-    if type(value).__module__.startswith(("networkx", "scipy.sparse")):
+    if type(value) in (int, bool, str):
+        return value
+    # Told by the names of modules, since importing them all to ask `isinstance` would be slow.
+    networks = (*_OF_NETWORKS, "pandas") if key == "network" else _OF_NETWORKS
+    if any(cls.__module__.startswith(networks) for cls in type(value).__mro__):
         value = _matrix(key, value)
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers, and pandas' series
         value = value.tolist()
     if isinstance(value, list | tuple | range):
         return [plain(key, item) for item in value]
@@ -119,15 +123,13 @@ def unknown_key(key: str, known: Collection[str]) -> ValueError:
 
 
 def _matrix(key: str, graph: Any) -> Any:
-    import networkx
-
-    sparse = hasattr(graph, "toarray")
-    if (nodes := max(graph.shape) if sparse else len(graph)) > _MOST_NODES:
+    matrix = adjacency_matrix(graph)
+    if (nodes := max(matrix.shape)) > _MOST_NODES:
         raise ValueError(
             f"{key} has {nodes:,} nodes, and a study stores up to {_MOST_NODES:,}; give a larger "
             "one as 'module:name'"
         )
-    return graph.toarray() if sparse else networkx.to_numpy_array(graph)
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
 
 
 def _leaves(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

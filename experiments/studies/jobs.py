@@ -187,8 +187,8 @@ class _Pool:
         self._install = packed((shipping.install, bundle))
         if not self.source.expect(memory, width):
             self.close()
-        workers, self.idle, self.starting = [*self.idle, *self.starting.values()], [], {}
-        for worker in workers:
+        self.idle, self.starting = [], {}
+        for worker in self._workers:
             self._set_up(worker)
 
     def expected(self) -> int:

@@ -46,11 +46,12 @@ class Results:
         stored, summary = self._summary(curves=False)
         names = [choice("measure", name, summary.columns) for name in measures] or summary.columns
         rows, places = [], []
-        for place, own in enumerate(summary.conditions):
+        for place, condition in enumerate(summary.conditions):
             for name in names:
-                mean, margin, samples = own.late.get(name, (np.nan, np.nan, 0))
+                mean, margin, samples = condition.late.get(name, (np.nan, np.nan, 0))
                 interval = (mean, mean - margin, mean + margin)
-                rows.append((name, *map(float, interval), int(samples), own.finished, own.extinct))
+                counts = (int(samples), condition.finished, condition.extinct)
+                rows.append((name, *map(float, interval), *counts))
                 places.append(place)
         columns = ["measure", "mean", "low", "high", "samples", "runs", "died_out"]
         labels = swept_values(stored.manifest).take(places).reset_index(drop=True)
@@ -82,9 +83,9 @@ class Results:
 
     def _summary(self, curves: bool) -> tuple[Folder, Summary]:
         summary = summarise(stored := Folder.open(self.folder), curves)
-        finished = sum(own.finished for own in summary.conditions)
+        finished = sum(condition.finished for condition in summary.conditions)
         warn_if_partial(stored, finished, summary.damaged, stacklevel=4)
-        if not curves and any(own.withheld for own in summary.conditions):
+        if not curves and any(condition.withheld for condition in summary.conditions):
             message = "some late means are left out, as their records fall in step with the seasons"
             warnings.warn(message, stacklevel=3)
         return stored, summary

@@ -112,7 +112,7 @@ class RunJob(Job):
     def _header(self) -> Content:
         """What its receipt and checkpoints say of it."""
         header = {"run": self.run, "seed": self.seed, "keep": self._study.keep}
-        return header | {"length": self._length, "software": self._sitting.unlisted | self.software}
+        return header | {"length": self._length, "software": self.software | self._sitting.unlisted}
 
     def _resume(self) -> Checkpoint | None:
         self._saved_at = time.monotonic()

@@ -4,6 +4,7 @@ import math
 import re
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
@@ -182,6 +183,29 @@ def test_numpy_values_and_classes_stand_for_plain_ones():
 def test_a_range_gives_the_runs_of_its_list(key, span, values):
     ranged = Study({"sweep": {key: dict(zip([*RANGE, "scale"], span, strict=False))}})
     assert list(seeds(ranged).items()) == list(seeds(Study({"sweep": {key: values}})).items())
+
+
+def stride(position, rng, length=1):
+    return position + length * rng.normal(size=position.size)
+
+
+def test_a_range_keeps_its_fractions_where_the_default_happens_to_be_whole():
+    sweep = {"length": {"start": 1, "stop": 2, "count": 3}}
+    study = Study({"experiment": "improve", "trials": 5, "process": stride, "sweep": sweep})
+    assert [varied["length"] for varied in study.varied.values()] == [1, 1.5, 2]
+
+
+def test_every_form_of_a_network_gives_the_same_runs():
+    class Band(nx.Graph):
+        pass
+
+    graph = nx.path_graph("abcd")
+    table = nx.to_pandas_adjacency(graph)
+    forms = [Band(graph), table, table[list("cadb")], nx.to_scipy_sparse_array(graph), table.values]
+    spec = {"experiment": "improve", "trials": 5, "process": "social", "population": 4}
+    spec |= {"innovation_rate": 0.5}
+    expected = seeds(Study(spec | {"network": graph}))
+    assert [seeds(Study(spec | {"network": form})) for form in forms] == [expected] * len(forms)
 
 
 def test_tables_are_swept_beside_the_studys_own():
