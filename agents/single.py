@@ -45,8 +45,8 @@ class SingleAgent:
             raise ValueError(f"action_space must be Discrete for {learner!r}, got {action_space}")
         needs: Needs = "bits" if issubclass(factory, LaneLearner) else "numbers"
         encoding = Encoding.of(observation_space, "index" if learner == "tabular" else needs)
-        own_seed = int(seed_sequence(seed).generate_state(1, np.uint64)[0])
-        self._build(learner, encoding, action_space, own_seed, settings)
+        learner_seed = int(seed_sequence(seed).generate_state(1, np.uint64)[0])
+        self._build(learner, encoding, action_space, learner_seed, settings)
         self.learner.inherit(np.zeros(1, np.int64), np.zeros(1, np.int64))
 
     def act(self, observation: Any) -> int:
@@ -90,7 +90,7 @@ class SingleAgent:
     def load(cls, path: PathLike, **settings: Any) -> Self:
         """The saved agent, with the same future unless `settings` change some of its own."""
         content = user_path(path).read_bytes()
-        header, state = _of_first_release(content) or FORMAT.unpack(content, path)
+        header, state = _with_text_header(content) or FORMAT.unpack(content, path)
         try:
             name = choice("the saved learner", header["learner"], Q_LEARNERS)
             encoding = Encoding(**header["encoding"])
@@ -99,6 +99,8 @@ class SingleAgent:
             recorded = RecordedSettings(header["settings"], settings)
         except (KeyError, TypeError) as error:
             raise DamagedFile(f"{path} is damaged: its header is no saved agent's") from error
+        if name == "deep" and recorded.get("device", "cpu") != "cpu":
+            name = "deep-torch"  # which has the same arrays, and runs on any device
         agent = cls.__new__(cls)
         agent._build(name, encoding, actions, 0, recorded)
         for changed in recorded.changes.intersection(agent.learner.settings.of_births):
@@ -121,8 +123,8 @@ class SingleAgent:
         self.learner: Any = make_learner(name, spec, settings)
 
 
-def _of_first_release(content: bytes) -> tuple[Content, Arrays] | None:
-    """The header and state of a file that 0.1.0 wrote, whose header is text with no checksum."""
+def _with_text_header(content: bytes) -> tuple[Content, Arrays] | None:
+    """The header and state of a file in the earlier format, whose header has no checksum."""
     # Whatever is wrong with any other file, `FORMAT` will say.
     with suppress(Exception), np.load(io.BytesIO(content), allow_pickle=False) as archive:
         header = json.loads(archive["header"].item())

@@ -24,7 +24,7 @@ from handaxe.experiments.analysis.figures import as_png
 from handaxe.experiments.scoring import BASELINES, TASKS, draw_scores
 from handaxe.experiments.scoring.baselines import KEEP
 from handaxe.experiments.scoring.catalogue import GROUPS
-from handaxe.experiments.scoring.choosing import find_tasks
+from handaxe.experiments.scoring.lookup import find_tasks
 from handaxe.experiments.scoring.wording import interval, number
 
 DOCS, STORED = Path(__file__).parents[1] / "docs", Path(__file__).with_suffix(".csv")
@@ -110,9 +110,11 @@ def score_again(agent, task):
 
 def markdown(scores, tasks):
     rows = [["agent", *(f"`{task}`" for task in tasks)], ["---"] * (len(tasks) + 1)]
-    for name, own in scores[scores.task.isin(tasks)].groupby("agent", sort=False):
-        cells = {row.task: f"{number(row.score)} ({interval(row)})" for row in own.itertuples()}
-        mark = " †" * bool(own.privileged.any())
+    for name, of_agent in scores[scores.task.isin(tasks)].groupby("agent", sort=False):
+        cells = {
+            row.task: f"{number(row.score)} ({interval(row)})" for row in of_agent.itertuples()
+        }
+        mark = " †" * bool(of_agent.privileged.any())
         rows.append([f"`{name}`{mark}", *(cells.get(task, "") for task in tasks)])
     ceilings = scores.groupby("task").ceiling.max()
     rows.append(["ceiling", *(number(ceilings.get(task, np.nan)) for task in tasks)])
@@ -149,7 +151,7 @@ if __name__ == "__main__":
             zip(stored.agent, stored.task, strict=True) if options.missing else ()
         )
         for agent in options.agents:
-            for task in find_tasks(options.tasks) if options.tasks else ():
+            for task in (task for name in options.tasks for task in find_tasks(name)):
                 if BASELINES[agent].plays(task) and (agent, task.name) not in skipped:
                     score_again(agent, task.name)
         rewrite_docs(read_stored())

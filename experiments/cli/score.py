@@ -87,15 +87,15 @@ def score(
         print(as_json(card).decode())
     elif not card.scores.empty:
         Console(highlight=False).print(as_table(card))
-    for failure in card.failures:
-        typer.echo(f"error: {failure['message']}", err=True)
+    for error in card.errors:
+        typer.echo(f"error: {error}", err=True)
     if scoring.stored:
         typer.echo(f"The scorecard is in {scoring.out}.", err=True)
     elif scoring.out and (scoring.out / SCORECARD).exists():
         typer.echo(f"The earlier scorecard in {scoring.out} was kept.", err=True)
     if interrupted:
         typer.echo(f"Interrupted after {len(card.scores)} of {len(scoring.tasks)} tasks.", err=True)
-    raise typer.Exit(130 if interrupted else 1 if card.failures else 0)
+    raise typer.Exit(130 if interrupted else 1 if card.errors else 0)
 
 
 def _parsed(text: str | None) -> Any:

@@ -15,7 +15,7 @@ _COLUMNS = ("task", "version", "score", "95% interval", "verdict", "ceiling", "e
 def scorecard_page(folder: Path) -> Page:
     card = read_scorecard(folder)
     rows = list(card.scores.itertuples())
-    warnings = [f"A task has no score: {error}" for error in card.scores["error"] if error]
+    warnings = [f"A task has no score: {error}" for error in card.errors]
     if card.scores["privileged"].any():
         warnings.append(
             "This agent is privileged: it knew more than the tasks show, or was trained beforehand."

@@ -16,8 +16,7 @@ from handaxe.agents.artifact.memoryless import RetracingAgent
 from handaxe.agents.artifact.regression import RegressionAgent
 from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.scripted import ByAppetite, ByBelief, Random, Seeker, Still
-from handaxe.experiments.scoring.contestant import Contestant
-from handaxe.experiments.scoring.tasks import AgentFactory, Task
+from handaxe.experiments.scoring.tasks import AgentFactory, Contestant, Task
 from handaxe.theory.artifact.ceilings import least_squared_distance
 from handaxe.theory.foragers.reversal import best_memoryless
 
@@ -44,10 +43,11 @@ class _Brains:
     batched = True
 
     def __init__(
-        self, name: str, settings: Mapping[str, Any], sees: Any, does: Any, seed: int, count: int
+        self, learner: Any, settings: Mapping[str, Any], sees: Any, does: Any, seed: int, count: int
     ) -> None:
         spec = LearnerSpec(slots=count, inputs=sees.shape[0], actions=int(does.n), seed=seed)
-        self._learner, self._everyone = make_learner(name, spec, settings), np.ones(count, np.bool_)
+        self._learner = make_learner(learner, spec, settings)
+        self._everyone = np.ones(count, np.bool_)
         self._learner.inherit(np.arange(count), np.arange(count))
 
     def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
@@ -58,12 +58,12 @@ class _Brains:
         self._learner.learn(Experience(before, actions, rewards, after, self._everyone, terminated))
 
 
-def q_learner(name: str, settings: Mapping[str, Any]) -> Contestant:
-    """It plays alone, and as a population."""
-    factory, member = partial(_Brains, name, settings), {**settings, "learner": name}
-    return _baseline(
-        name, _in("Forager", "Reversal"), lambda *_: factory, member_for=lambda _: member
-    )
+def of_learner(name: str, learner: Any, settings: Mapping[str, Any]) -> Contestant:
+    """A learner as `evolve` takes it. All play as a population, and the Q learners also alone."""
+    views = ("Forager", "Reversal") if learner in Q_LEARNERS else ()
+    factory = partial(_Brains, learner, settings)
+    member = {**settings, "learner": learner}
+    return _baseline(name, _in(*views), lambda *_: factory, member=member)
 
 
 def _gaussian(insight: float, task: Task, seed: int) -> AgentFactory:
@@ -139,7 +139,7 @@ BASELINES = {
             "random",
             lambda task: True,
             lambda *_: Random,
-            member_for=lambda _: {"learner": "frozen", "policy": [0.2] * 5},
+            member={"learner": "frozen", "policy": [0.2] * 5},
         ),
         _baseline("trial-and-error", _in(*_ARTIFACTS), partial(_gaussian, 0.0)),
         _baseline("insight", _can_reveal, partial(_gaussian, INSIGHT), **_REVEALED),
@@ -153,7 +153,7 @@ BASELINES = {
         _baseline("regression", _shows_gains, lambda *_: RegressionAgent),
         _baseline("bayesian", _in(*_ARTIFACTS, "Reversal"), _bayesian),
         _baseline("scripted", _in("Forager", "Reversal"), lambda *_: Seeker),
-        *(q_learner(name, {}) for name in Q_LEARNERS),
+        *(of_learner(name, name, {}) for name in Q_LEARNERS),
         *(
             _baseline(
                 f"{algorithm}-pretrained",

@@ -1,8 +1,6 @@
 """The built-in tasks. `handaxe.envs.tasks` has the settings of their environments."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -55,13 +53,6 @@ def _foraging(name: str) -> Task:
     return _task(name, zero=Random, one=Seeker, bound=_most_intake, scale="script")
 
 
-def _first_version(task: Task) -> Task:
-    """It began at a fixed distance, for which no ceiling is known."""
-    options = {name: value for name, value in task.options.items() if name != "optimum_spread"}
-    options["start_distance"] = 2 * math.sqrt(options["dimensions"])
-    return replace(task, version=1, env="handaxe/Artifact-v0", options=options, bound=None)
-
-
 _ARTIFACT = [_artifact(f"artifact-{dimensions}") for dimensions in (2, 10, 50)]
 _FORAGING = [_foraging(f"foraging-{name}") for name in ("dense", "sparse", "recovery")]
 _MEMORY = [
@@ -100,7 +91,6 @@ _POPULATION = [
 
 _ALL: list[AnyTask] = [*_ARTIFACT, *_FORAGING, *_MEMORY, *_POPULATION]
 TASKS = {task.name: task for task in _ALL}
-EARLIER_VERSIONS = [_first_version(task) for task in _ARTIFACT]
 GROUPS = {
     "artifact": [task.name for task in _ARTIFACT],
     "foraging": [task.name for task in _FORAGING],

@@ -5,18 +5,73 @@ Where the task gives rewards, an agent that has a `learn` method gets those too.
 
 import copy
 import reprlib
+import traceback
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
-from handaxe.experiments.scoring.failures import AgentFailed, raised
-from handaxe.experiments.scoring.intervals import Floats
+import handaxe.agents
+import handaxe.envs
+from handaxe.envs.artifact.config import Floats
 from handaxe.experiments.scoring.tasks import AgentFactory, Task
+
+
+class AgentFailed(Exception):
+    """Episodes and steps count from 1, and step 0 is the making of the agent.
+
+    `episodes` has more than one if they were played as a batch, and none is to blame alone.
+    """
+
+    def __init__(
+        self, task: str, episodes: range, step: int | None, problem: str, trace: str = ""
+    ) -> None:
+        super().__init__(task, episodes, step, problem, trace)  # so that a worker can send it
+        first, alone = episodes[0], len(episodes) == 1
+        place = f"episode {first}" if alone else f"episodes {first} to {episodes[-1]}"
+        place += "" if step is None else f", step {step}"
+        self.record: dict[str, Any] = {
+            "task": task,
+            "episode": first if alone else None,
+            "step": step,
+            "message": f"{task}, {place}: {problem}",
+            "traceback": trace,
+        }
+
+    def __str__(self) -> str:
+        return str(self.record["message"])
+
+
+def raised(
+    task: str, episodes: range, step: int | None, culprit: str, error: BaseException
+) -> AgentFailed:
+    trace = "".join(traceback.format_exception(error))
+    return AgentFailed(task, episodes, step, f"{culprit} raised {describe(error)}", trace)
+
+
+def describe(error: BaseException) -> str:
+    """An error in one line, with where the code that we called raised it."""
+    text = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
+    ours = [
+        Path(__file__).parents[1],
+        *map(Path, [*handaxe.agents.__path__, *handaxe.envs.__path__]),
+    ]
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not any(map(Path(frame.filename).is_relative_to, ours))
+        and not frame.filename.startswith("<frozen")
+        and Path(frame.filename).parent.name != "importlib"
+    ]
+    if not frames:
+        return text
+    last = [frame for frame in frames if frame.filename == frames[0].filename][-1]
+    return f"{text} ({Path(last.filename).name}, line {last.lineno})"
 
 
 def declares(factory: Any, what: str) -> bool:
@@ -38,17 +93,19 @@ def play(make_agent: AgentFactory, task: Task, seed: int, episodes: range | None
 
 def _play_one_by_one(make_agent: AgentFactory, task: Task, seed: int, episodes: range) -> Floats:
     measurements: list[float] = []
-    agent: Any = None
+    learners: list[Any] = []
     with closing(task.make_env()) as env:
         for episode in episodes:
-            earlier, only = agent, range(episode, episode + 1)
+            only = range(episode, episode + 1)
             spaces = env.observation_space, env.action_space
             agent = _made(make_agent, task, only, _arguments(spaces, task, seed, episode))
-            if agent is earlier and _learn_method(agent, task):
+            if any(agent is earlier for earlier in learners):
                 problem = (
                     "the factory returned the same learner again; each episode needs a new one"
                 )
                 raise AgentFailed(task.name, only, 0, problem)
+            if _learn_method(agent, task):
+                learners.append(agent)
             observation, _ = env.reset(seed=task.world_seed(seed, episode))
             measurements.append(_measured(agent, env, observation, task, only))
     return np.array(measurements, np.float64)
@@ -105,7 +162,8 @@ def _measured(agent: Any, env: Any, observation: Any, task: Task, episodes: rang
             value = task.measure(reward, info)
             total = total + (value if playing is None else np.where(playing, value, 0))
         if anyone(terminated) or anyone(truncated):
-            playing = ~np.logical_or(terminated, truncated) & (True if playing is None else playing)
+            going_on = ~np.logical_or(terminated, truncated)
+            playing = going_on if playing is None else playing & going_on
         if learn:
             try:
                 learn(observation, action, reward, following, terminated)
@@ -133,8 +191,8 @@ def _refused(task: Task, episodes: range, step: int, action: Any, error: Excepti
         for place, row in enumerate(rows):
             try:
                 env.step(row)
-            except Exception as own:
-                return _refused(task, episodes[place : place + 1], step, row, own)
+            except Exception as refusal:
+                return _refused(task, episodes[place : place + 1], step, row, refusal)
     return AgentFailed(task.name, episodes, step, f"act returned a bad action: {error}")
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from handaxe.experiments.analysis.plots import COLOURS, log_axis, panel_or_new
-from handaxe.experiments.scoring.wording import SCALES, number, with_scales
+from handaxe.experiments.scoring.wording import SCALES, number
 
 _MARKERS = "osD^vP*"
 _GUIDE = "0.35"
@@ -28,7 +28,6 @@ def draw_scores(scores: pd.DataFrame, ax: Axes | None = None) -> Figure:
 def plot_scores(scores: pd.DataFrame, ax: Axes | None, shown: bool = True) -> Axes:
     if scores.empty:
         raise ValueError("there are no scores to draw")
-    scores = with_scales(scores)
     versioned = scores["task"] + " v" + scores["version"].astype(str)
     scores = scores.assign(task=versioned)
     # Nothing says that two of the users' own tasks have one unit.
@@ -109,12 +108,12 @@ def _by_task(axes: Axes, rows: pd.DataFrame) -> None:
 def _by_agent(axes: Axes, rows: pd.DataFrame) -> None:
     agents, keys = list(rows["agent"].unique()), []
     tasks = rows.groupby("task", sort=False)
-    for style, (task, own) in enumerate(tasks):
+    for style, (task, task_rows) in enumerate(tasks):
         shift = 0.8 * (style - (len(tasks) - 1) / 2) / len(tasks)
-        for _, row in own.iterrows():
+        for _, row in task_rows.iterrows():
             _mark(axes, row, agents.index(row["agent"]) + shift, style)
         colour, marker = _look(style)
-        axes.axvline(own["ceiling"].max(), color=colour, linewidth=1.2, zorder=1)
+        axes.axvline(task_rows["ceiling"].max(), color=colour, linewidth=1.2, zorder=1)
         keys.append(Line2D([], [], color=colour, marker=marker, label=str(task)))
     for place in range(0, len(agents), 2):
         axes.axhspan(place - 0.5, place + 0.5, color="0.96", zorder=0)

@@ -1,13 +1,10 @@
-"""From what a user hands us to a contestant."""
+"""From the arguments of `score` to a contestant and its tasks."""
 
-import importlib
-import inspect
 import os
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,63 +13,122 @@ import numpy as np
 from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.population import learner_for
 from handaxe.agents.protocol import is_built
-from handaxe.agents.registry import LEARNERS
+from handaxe.agents.registry import LEARNERS, names_code
 from handaxe.agents.single import SingleAgent
 from handaxe.envs import ForagingConfig
-from handaxe.envs.core.checks import choice, user_path
+from handaxe.envs.core.checks import user_path
 from handaxe.envs.core.identity import digest
-from handaxe.experiments.scoring.baselines import BASELINES, Q_LEARNERS, q_learner
-from handaxe.experiments.scoring.catalogue import GROUPS
-from handaxe.experiments.scoring.contestant import TRAINED, Contestant
-from handaxe.experiments.scoring.episodes import declares
-from handaxe.experiments.scoring.failures import describe
-from handaxe.experiments.scoring.tasks import Invasion
-from handaxe.experiments.storage.code import file_names, user_code
+from handaxe.envs.core.names import canonical, resolve
+from handaxe.experiments.scoring.baselines import BASELINES, of_learner
+from handaxe.experiments.scoring.catalogue import GROUPS, TASKS
+from handaxe.experiments.scoring.episodes import declares, describe
+from handaxe.experiments.scoring.tasks import TRAINED, AnyTask, Contestant, Invasion, Task, label_of
+from handaxe.experiments.storage.code import user_code
 from handaxe.experiments.storage.modules import allow_imports_from_here
 
-_BUILT_IN = dict.fromkeys([*BASELINES, *LEARNERS])
+Tasks = str | AnyTask | Iterable[str | AnyTask]
+
+_BUILT_IN = {name: name for name in [*BASELINES, *LEARNERS]}
 _NEEDS_FACTORY = (
     "the agent must be a factory, make_agent(observation_space, action_space, seed), since each "
     "episode needs a new one; a learner or a frozen policy plays only population tasks"
 )
 
 
-def find_contestant(agent: Any, deterministic: bool, settings: Mapping[str, Any]) -> Contestant:
-    """`agent` is anything that `score` takes, and `settings` are a learner's."""
-    name, code = name_of(agent), {}
+def find_sides(
+    agent: Any, tasks: Tasks | None, deterministic: bool, settings: Mapping[str, Any]
+) -> tuple[Contestant, list[AnyTask]]:
+    """A group stands for those of its tasks that the agent can play."""
+    if tasks is None:
+        contestant = _find_contestant(agent, deterministic, settings, as_population=False)
+        groups = [[task] for task in _default_tasks(contestant)]
+    else:
+        several = isinstance(tasks, Iterable) and not isinstance(tasks, str)
+        groups = [find_tasks(given) for given in (tasks if several else [tasks])]  # type: ignore[union-attr]
+        if not groups:
+            raise ValueError(f"tasks must name at least one of {', '.join(TASKS)}")
+        as_population = all(isinstance(task, Invasion) for group in groups for task in group)
+        contestant = _find_contestant(agent, deterministic, settings, as_population)
+    found: dict[str, AnyTask] = {}
+    for group in groups:
+        for task in list(filter(contestant.plays, group)) or group:
+            if not (contestant.plays(task) or contestant.is_model):
+                playable = ", ".join(name for name in TASKS if contestant.plays(TASKS[name]))
+                why = f": {contestant.refusal}" if contestant.refusal else f", only {playable}"
+                raise ValueError(f"{contestant.name} cannot play {task.name}{why}")
+            if found.setdefault(task.name, task) != task:
+                raise ValueError(f"two tasks are called {task.name}; a scorecard takes only one")
+    return contestant, list(found.values())
+
+
+def find_tasks(given: object) -> list[AnyTask]:
+    """The tasks of a group, or else one task, which is checked."""
+    if isinstance(given, str) and ":" not in given:
+        ids = {f"{name}-v{task.version}": name for name, task in TASKS.items()}
+        name = canonical("task", ids.get(given.casefold(), given), {n: n for n in TASKS | GROUPS})
+        return [TASKS[member] for member in GROUPS.get(name, [name])]
+    task = resolve("task", _importable(given)) if isinstance(given, str) else given
+    if not isinstance(task, Task | Invasion):
+        raise ValueError(f"a task must be a name, a Task or an Invasion, got {task!r}")
+    if TASKS.get(task.name.casefold(), task) != task:
+        raise ValueError(f"{task.name} is the name of a built-in task; give yours another")
+    try:
+        if isinstance(task, Task):
+            task.make_env().close()
+        else:
+            learner_for(task.config, task.resident, 0, task.resident_settings)
+    except Exception as error:
+        problem = describe(error)
+        raise ValueError(f"{task.name} cannot be made, so no task was run: {problem}") from error
+    return [task]
+
+
+def _default_tasks(contestant: Contestant) -> list[AnyTask]:
+    """The tasks for one agent that it fits, or else those for a population."""
+    if contestant.default_tasks:
+        return [TASKS[name] for name in contestant.default_tasks]
+    playable = list(filter(contestant.plays, TASKS.values()))
+    if not playable:
+        raise ValueError(f"{contestant.name} fits no task: {contestant.refusal}")
+    return [task for task in playable if isinstance(task, Task)] or playable
+
+
+def _find_contestant(
+    agent: Any, deterministic: bool, settings: Mapping[str, Any], as_population: bool
+) -> Contestant:
+    name, code = label_of(agent), {}
     if isinstance(agent, str) and ":" in agent and not _model_path(agent):
-        name, (importable, agent) = agent, imported(agent)
+        name, importable = agent, _importable(agent)
+        agent = resolve("agent", importable)
         code = user_code(importable)
-    elif callable(agent) and not isinstance(agent, str):
-        code = {f"code {name}": digest(agent)[:12]}
     if model := _of_model(agent, deterministic):
         _refuse(settings, model.name)
         return model
     if deterministic:
         raise ValueError("deterministic applies only to your own SB3 models")
-    found = (
-        _of_name(agent, settings) if isinstance(agent, str) else _of_object(agent, name, settings)
-    )
-    if not found.privilege and _was_trained([agent, *settings.values()]):
-        found = replace(found, privilege=TRAINED)
-    return replace(found, code=code | user_code(settings))
+    if isinstance(agent, str):
+        found = _of_name(agent, settings)
+    else:
+        found = _of_object(agent, name, settings, as_population)
+        code = code or {f"code {name}": digest(agent)[:12]}
+    code |= user_code(settings)
+    reads_a_file = any(key.startswith("file ") for key in code)
+    if reads_a_file or declares(agent, "pretrained") or _uses_a_trained_policy(found.member or {}):
+        found = replace(found, privilege=found.privilege or TRAINED)
+    return replace(found, code=code)
 
 
-def imported(name: str) -> tuple[str, Any]:
-    """What a `module:name` stands for, after that name as Python would import it."""
+def _importable(name: str) -> str:
+    """A `module:name`, also where a shell has completed the module to the path of its file."""
     module, _, attribute = name.rpartition(":")
     allow_imports_from_here()
-    if module.endswith(".py"):  # as the shell completes it
+    if module.endswith(".py"):
         path = user_path(module).with_suffix("")
         if path.is_absolute() or ".." in path.parts:
             sys.path.append(str(path.parent.resolve()))
             path = Path(path.name)
         module = ".".join(path.parts)
-    try:
-        found = reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except (Exception, SystemExit) as error:
-        raise ValueError(f"cannot import {name}, so no task was run: {describe(error)}") from error
-    return f"{module}:{attribute}", found
+    return f"{module}:{attribute}"
 
 
 def _of_model(agent: Any, deterministic: bool) -> Contestant | None:
@@ -103,81 +159,55 @@ def _spelt(name: str) -> str:
 
 
 def _of_name(given: str, settings: Mapping[str, Any]) -> Contestant:
-    what = "agent must be module:factory or a saved SB3 model (.zip), or else it"
-    name = choice(what, _spelt(given), _BUILT_IN)
+    name = canonical("an agent that is no saved SB3 model (.zip)", _spelt(given), _BUILT_IN)
     if name not in LEARNERS:
         _refuse(settings, name)
         return BASELINES[name]
-    # Bad settings of our own learners are refused before any work.
+    # Bad settings of our learners are refused before any work.
     learner_for(ForagingConfig(initial_population=1, max_population=1), name, 0, settings)
-    if name in Q_LEARNERS:
-        return q_learner(name, settings)
-    return Contestant(name=name, member_for=lambda _: {**settings, "learner": name})
+    return of_learner(name, name, settings)
 
 
-def _of_object(thing: Any, name: str, settings: Mapping[str, Any]) -> Contestant:
-    """An agent factory takes three arguments. A learner's factory and a policy take one."""
+def _of_object(
+    thing: Any, name: str, settings: Mapping[str, Any], as_population: bool
+) -> Contestant:
+    """A class says by its methods what it is. A function is what the tasks need."""
     if is_built(thing):
         raise ValueError("give the learner's class or name, since each episode needs a new one")
-    member_for = partial(_member, thing, settings)
-    for_any_task = (*GROUPS["artifact"], *GROUPS["foraging"])
-    acts = hasattr(thing, "act") and not isinstance(thing, type)
-    if acts or not callable(thing):
-        refusal = f"{_NEEDS_FACTORY}; got an object of type {type(thing).__name__}"
-        if not (acts or hasattr(thing, "predict") or isinstance(thing, list | tuple | np.ndarray)):
-            raise ValueError(refusal)
+    if declares(thing, "inherit"):
+        return replace(of_learner(name, thing, settings), refusal=_NEEDS_FACTORY)
+    is_class = isinstance(thing.func if isinstance(thing, partial) else thing, type)
+    is_model = hasattr(thing, "act") or hasattr(thing, "predict")
+    is_function = callable(thing) and not is_class and not is_model
+    usual_tasks = (*GROUPS["artifact"], *GROUPS["foraging"])
+    if is_class or (is_function and not (as_population or settings)):
+        _refuse(settings, name)
         return Contestant(
-            name=name, member_for=member_for, default_tasks=for_any_task, refusal=refusal
+            name=name,
+            fits=lambda task: True,
+            factory_for=lambda *_: thing,
+            default_tasks=usual_tasks,
+            refusal="population tasks take a learner's class, or a frozen policy by itself",
         )
-    takes_one = _takes(thing, 1) and not declares(thing, "act")
-    if declares(thing, "inherit") or (takes_one and (settings or not _takes(thing, 3))):
-        return Contestant(name=name, member_for=member_for, refusal=_NEEDS_FACTORY)
-    _refuse(settings, name)
-    return Contestant(
-        name=name,
-        fits=lambda task: True,
-        factory_for=lambda *_: thing,
-        member_for=member_for if takes_one else None,
-        default_tasks=for_any_task,
-        refusal="population tasks take a learner, as evolve does, or a frozen policy",
+    refusal = f"{_NEEDS_FACTORY}; got an object of type {type(thing).__name__}"
+    if not (is_function or is_model or isinstance(thing, list | tuple | np.ndarray)):
+        raise ValueError(refusal)
+    if is_function:
+        refusal, usual_tasks = "learner_settings apply only to learners and frozen policies", ()
+    policy = of_learner(name, "frozen", {**settings, "policy": thing})
+    return replace(policy, default_tasks=usual_tasks, refusal=refusal)
+
+
+def _uses_a_trained_policy(member: Mapping[str, Any]) -> bool:
+    policy = member.get("policy") if member.get("learner") == "frozen" else None
+    if names_code(policy):
+        policy = resolve("policy", _importable(str(policy)))
+    if isinstance(policy, str):  # the path of a saved one
+        return True
+    return any(
+        isinstance(value, SingleAgent) or hasattr(value, "predict") or declares(value, "pretrained")
+        for value in [policy, *member.values()]
     )
-
-
-def _member(thing: Any, settings: Mapping[str, Any], task: Invasion) -> dict[str, Any]:
-    """Whatever answers a batch of observations with an array is a policy."""
-    is_policy = not callable(thing)
-    if not (is_policy or declares(thing, "inherit")):
-        with suppress(Exception):
-            is_policy = np.ndim(thing(np.zeros((2, task.config.inputs), np.float32))) > 0
-    return {
-        **settings,
-        **({"learner": "frozen", "policy": thing} if is_policy else {"learner": thing}),
-    }
-
-
-def _takes(factory: Any, count: int) -> bool:
-    """Whether it can be called with this many arguments, besides those that have names."""
-    try:
-        parameters = inspect.signature(factory).parameters.values()
-    except ValueError:
-        return count == 3
-    placed = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    unlimited = any(each.kind == each.VAR_POSITIONAL for each in parameters)
-    required = sum(each.default is each.empty for each in placed)
-    return required <= count and (unlimited or count <= len(placed))
-
-
-def _was_trained(things: list[Any]) -> bool:
-    """Whether any says that it was, or is a model, a Q agent or a file."""
-    for thing in things:
-        if isinstance(thing, str) and ":" in thing and not file_names(thing):
-            with suppress(ValueError):  # it is mere text
-                thing = imported(thing)[1]
-        if declares(thing, "pretrained") or hasattr(thing, "predict"):
-            return True
-        if isinstance(thing, SingleAgent | os.PathLike):
-            return True
-    return bool(file_names(things[1:]))
 
 
 def _refuse(settings: Mapping[str, Any], name: str) -> None:
@@ -185,10 +215,3 @@ def _refuse(settings: Mapping[str, Any], name: str) -> None:
         raise ValueError(
             f"learner_settings apply only to learners and frozen policies, not to {name}"
         )
-
-
-def name_of(agent: Any) -> str:
-    if isinstance(agent, partial):
-        names = [argument for argument in agent.args if isinstance(argument, str)]
-        return " ".join([name_of(agent.func), *names])
-    return str(getattr(agent, "__name__", type(agent).__name__))

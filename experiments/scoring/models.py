@@ -16,9 +16,8 @@ from handaxe.agents.sb3.pretrained import PolicyAgent, saved_exploration_rate, t
 from handaxe.envs.core.files import sha256
 from handaxe.envs.core.identity import digest
 from handaxe.experiments.scoring.catalogue import TASKS
-from handaxe.experiments.scoring.contestant import TRAINED, Contestant
-from handaxe.experiments.scoring.failures import describe
-from handaxe.experiments.scoring.tasks import AgentFactory, Task
+from handaxe.experiments.scoring.episodes import describe
+from handaxe.experiments.scoring.tasks import TRAINED, AgentFactory, Contestant, Task
 
 TRAINING_STEPS = 64_000
 # Steps in a training episode. Nearly all of an episode's reward on an artifact comes this early.
@@ -67,7 +66,7 @@ def _contestant(
         name=name,
         fits=fits,
         factory_for=lambda *_: partial(_Model, policy, exploration_rate, deterministic),
-        member_for=(lambda _: member) if "foraging-dense" in fitting else None,
+        member=member if "foraging-dense" in fitting else None,
         privilege=TRAINED,
         code=code,
         refusal=f"the model has {spaces}, which fit {which}",

@@ -3,20 +3,23 @@
 import os
 import secrets
 import warnings
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from handaxe.envs.artifact.config import Floats
 from handaxe.envs.core.checks import flag, whole
 from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.scoring import scales
-from handaxe.experiments.scoring.choosing import Tasks, tasks_for
-from handaxe.experiments.scoring.failures import AgentFailed
-from handaxe.experiments.scoring.intervals import Floats
-from handaxe.experiments.scoring.lookup import find_contestant, name_of
+from handaxe.experiments.scoring.episodes import AgentFailed, declares, play, raised
+from handaxe.experiments.scoring.invasions import invade
+from handaxe.experiments.scoring.lookup import Tasks, find_sides
 from handaxe.experiments.scoring.scorecard import (
     SCORECARD,
     Scorecard,
@@ -24,12 +27,23 @@ from handaxe.experiments.scoring.scorecard import (
     score_table,
     write_scorecard,
 )
-from handaxe.experiments.scoring.tasks import MAX_EPISODES, MIN_EPISODES, AnyTask, Invasion, Task
-from handaxe.experiments.scoring.workers import play_tasks
-from handaxe.experiments.storage.keys import plain
+from handaxe.experiments.scoring.tasks import (
+    MAX_EPISODES,
+    MIN_EPISODES,
+    AnyTask,
+    Contestant,
+    Invasion,
+    definition_of,
+    storable,
+)
 from handaxe.experiments.storage.provenance import environment, timestamp
+from handaxe.experiments.studies.jobs import Cluster, Fault, FunctionJob
 
 MAX_WORKERS = 1024
+# The episodes in one job. They do not depend on the number of workers, so neither do the results.
+_BATCH, _ONE_BY_ONE, _POPULATIONS = 64, 4, 2
+
+Outcome = Floats | AgentFailed  # of some episodes
 
 
 class Scoring:
@@ -59,77 +73,141 @@ class Scoring:
             raise ValueError(f"method must be a name, got {method!r}")
         self.workers = whole("workers", workers, 1, MAX_WORKERS)
         deterministic = flag("deterministic", deterministic)
-        self.contestant = find_contestant(agent, deterministic, learner_settings or {})
-        self.tasks = [
-            replace(task, episodes=episodes or task.episodes)
-            for task in tasks_for(self.contestant, tasks)
-        ]
+        self.contestant, found = find_sides(agent, tasks, deterministic, learner_settings or {})
+        self.tasks = [replace(task, episodes=episodes or task.episodes) for task in found]
         self.stored, self._overwrite = False, flag("overwrite", overwrite)
         self.out = None if out is None else prepare_folder(out, overwrite)
         self._settings = {
             "seed": self.seed,
             "deterministic": deterministic,
-            "learner_settings": _storable(learner_settings or {}),
+            "learner_settings": storable(learner_settings or {}),
             "method": method or "",
             "privilege": self.contestant.privilege,
         }
-        self._rows: list[dict[str, Any]] = []
-        self._definitions: dict[str, Any] = {}
+        self._rows: dict[str, dict[str, Any]] = {}  # by task, as are the next three
+        self._definitions = {task.name: definition_of(task) for task in self.tasks}
         self._measurements: dict[str, list[float]] = {}
-        self._failures: list[dict[str, Any]] = []
+        self._failures: dict[str, dict[str, Any]] = {}
 
     def run(self) -> None:
         """Play the tasks, and store those that are done, even if the run is cut short."""
         total = sum(task.episodes for task in self.tasks)
+        # A baseline may train as its jobs are made, so one process takes one task at a time.
+        rounds = [self.tasks] if self.workers > 1 else [[task] for task in self.tasks]
         try:
-            with (
-                progress_bar("episodes", total) as bar,
-                closing(
-                    play_tasks(self.contestant, self.tasks, self.seed, self.workers, bar)
-                ) as played,
-            ):
-                for task, outcome in played:
-                    self._record(task, outcome)
+            with progress_bar("episodes", total) as progress, Cluster(self.workers) as cluster:
+                for tasks in rounds:
+                    self._play(tasks, cluster, progress)
         finally:
-            whole_card = len(self._rows) == len(self.tasks)
             # Part of a scorecard does not replace an earlier one.
-            if self.out and self._rows and (whole_card or not (self.out / SCORECARD).exists()):
+            is_whole = len(self._rows) == len(self.tasks)
+            if self.out and self._rows and (is_whole or not (self.out / SCORECARD).exists()):
                 write_scorecard(self.card(), self.out, overwrite=self._overwrite)
                 self.stored = True
 
     def card(self) -> Scorecard:
-        """The tasks that have been run so far."""
+        """The tasks that have been played so far."""
+        played = [task.name for task in self.tasks if task.name in self._rows]
+        code = dict(self.contestant.code)
         return Scorecard(
-            scores=score_table(self._rows),
+            scores=score_table([self._rows[name] for name in played]),
             agent=self.contestant.name,
-            settings=self._settings | {"tasks": dict(self._definitions)},
-            failures=list(self._failures),
-            provenance={
-                "created": timestamp(),
-                **environment(),
-                "code": dict(self.contestant.code),
-            },
+            settings=self._settings | {"tasks": {name: self._definitions[name] for name in played}},
+            failures=[self._failures[name] for name in played if name in self._failures],
+            provenance={"created": timestamp(), **environment(), "code": code},
             measurements=dict(self._measurements),
         )
 
-    def _record(self, task: AnyTask, outcome: Floats | AgentFailed) -> None:
-        definition = _definition(task)
-        row = {name: definition[name] for name in ("episodes", "steps", "version", "scale")} | {
-            "task": task.name,
-            "agent": self.contestant.name,
-            "privileged": bool(self.contestant.privilege),
-            "seed": self.seed,
-            "error": "",
-        }
+    def _play(
+        self, tasks: list[AnyTask], cluster: Cluster, progress: Callable[[int], object]
+    ) -> None:
+        jobs = {task.name: list(_jobs(self.contestant, task, self.seed)) for task in tasks}
+        waiting = deque(job for task in tasks for job in jobs[task.name])
+        with closing(cluster.run(waiting)) as ended:
+            for job, outcome in ended:
+                name = job.task.name
+                if isinstance(outcome, Fault):
+                    outcome = AgentFailed(name, job.episodes, None, outcome.message)
+                job.outcome = outcome
+                progress(len(job.episodes))
+                if isinstance(outcome, AgentFailed):
+                    for later in set(jobs[name][jobs[name].index(job) :]).intersection(waiting):
+                        waiting.remove(later)
+                        progress(len(later.episodes))
+                joined = _joined(jobs[name])
+                if joined is not None:
+                    self._record(job.task, joined)
+
+    def _record(self, task: AnyTask, outcome: Outcome) -> None:
+        definition = self._definitions[task.name]
+        row = {name: definition[name] for name in ("episodes", "steps", "version", "scale")}
+        row |= {"task": task.name, "agent": self.contestant.name, "seed": self.seed}
+        row |= {"privileged": bool(self.contestant.privilege), "error": ""}
         if isinstance(outcome, AgentFailed):
             row["error"] = str(outcome)
-            self._failures.append(outcome.record)
+            self._failures[task.name] = outcome.record
         else:
-            row |= scales.estimate(task, outcome)._asdict() | {"ceiling": scales.ceiling(task)}
+            row |= scales.estimate(task, outcome)._asdict()
+            if not self.contestant.options:  # the ceiling holds for the task as it is
+                row["ceiling"] = scales.ceiling(task)
             definition["zero"], definition["one"] = scales.marks(task)
             self._measurements[task.name] = outcome.tolist()
-        self._definitions[task.name] = definition
-        self._rows.append(row)
+        self._rows[task.name] = row
+
+
+class _Episodes(FunctionJob):
+    """Some episodes of one task, which can be played in any order and any process."""
+
+    max_losses = 1  # an agent that ends its process must not meet the same worlds again
+
+    def __init__(self, task: AnyTask, episodes: range, player: Callable[[range], Floats]) -> None:
+        super().__init__(
+            f"the agent for {task.name}", partial(_outcome, task.name, episodes, player)
+        )
+        self.task, self.episodes = task, episodes
+        self.outcome: Outcome | None = None
+
+
+def _jobs(contestant: Contestant, task: AnyTask, seed: int) -> Iterator[_Episodes]:
+    player: Callable[[range], Floats]
+    if not contestant.plays(task):
+        player, size = partial(_refuse, task.name, contestant.refusal), task.episodes
+    elif isinstance(task, Invasion):
+        assert contestant.member is not None
+        player, size = partial(invade, contestant.member, task, seed), _POPULATIONS
+    else:
+        assert contestant.factory_for is not None
+        factory = contestant.factory_for(task, seed)
+        if contestant.options:
+            task = replace(task, options={**task.options, **contestant.options})
+        player = partial(play, factory, task, seed)
+        size = _BATCH if declares(factory, "batched") else _ONE_BY_ONE
+    episodes = range(1, task.episodes + 1)
+    for first in range(0, task.episodes, size):
+        yield _Episodes(task, episodes[first : first + size], player)
+
+
+def _outcome(task: str, episodes: range, player: Callable[[range], Floats]) -> Outcome:
+    try:
+        return player(episodes)
+    except AgentFailed as failure:
+        return failure
+    except Exception as error:  # of a user's task, which should not cost the other tasks either
+        return raised(task, episodes, None, "the task", error)
+
+
+def _refuse(task: str, problem: str, episodes: range) -> Floats:
+    raise AgentFailed(task, episodes, 0, problem)
+
+
+def _joined(jobs: list[_Episodes]) -> Outcome | None:
+    """A task's measurements, or its earliest failure. None until that is known."""
+    measurements = []
+    for job in jobs:
+        if not isinstance(job.outcome, np.ndarray):
+            return job.outcome
+        measurements.append(job.outcome)
+    return np.concatenate(measurements)
 
 
 def make_scorecard(
@@ -159,8 +237,9 @@ def score(
     `agent` is a factory `make_agent(observation_space, action_space, seed)` of objects with
     `act(observation)`, its name as "module:factory", a built-in name, or an SB3 model or its path.
     Population tasks take a learner with its `learner_settings`, as `evolve` does, or a frozen
-    policy. If the agent fails on a task, that row has no score and says why under `error`, with a
-    warning. `workers` processes share the episodes, and give the same result as one. `method`
+    policy. If the agent fails on a task, or passes its ceiling, that row has no score and says why
+    under `error`, with a warning.
+    `workers` processes share the episodes, and give the same result as one. `method`
     names what `compare` groups by, and `out` is a folder for the JSON and the figure.
     """
     scoring = Scoring(
@@ -180,29 +259,6 @@ def score(
 
 
 def _with_warnings(card: Scorecard) -> Scorecard:
-    for failure in card.failures:
-        warnings.warn(failure["message"], RuntimeWarning, stacklevel=3)
+    for error in card.errors:
+        warnings.warn(error, RuntimeWarning, stacklevel=3)
     return card
-
-
-def _definition(task: Task | Invasion) -> dict[str, Any]:
-    """What a scorecard records of a task."""
-    shared = {name: getattr(task, name) for name in ("version", "steps", "episodes")}
-    own: dict[str, Any]
-    if isinstance(task, Invasion):
-        resident = {"resident": task.resident, "resident_settings": task.resident_settings}
-        own = {"options": resident | dict(task.world)}
-    else:
-        own = {"env": task.env, "options": task.spec.kwargs}
-        own["unmeasured_steps"] = task.unmeasured_steps
-    return dict(_storable(shared | own | {"scale": scales.scale_of(task), "code": task.code}))
-
-
-def _storable(value: Any) -> Any:
-    """Plain data as it is, and the name of anything else."""
-    if isinstance(value, Mapping):
-        return {str(key): _storable(item) for key, item in value.items()}
-    try:
-        return plain("", value)
-    except ValueError:
-        return name_of(value)

@@ -1,27 +1,23 @@
-"""From the measurements of a task's episodes to its score."""
+"""From the measurements of independent episodes to a score, with its 95% interval."""
 
 import math
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
-from handaxe.experiments.analysis.intervals import Estimate, exactly, mean_of
-from handaxe.experiments.scoring.episodes import play
-from handaxe.experiments.scoring.failures import AgentFailed
-from handaxe.experiments.scoring.intervals import (
-    Floats,
-    Score,
-    place_between,
-    ratio_to_mean,
-    share_of,
-)
+from handaxe.envs.artifact.config import Floats
+from handaxe.experiments.analysis.intervals import Estimate, exactly, mean_of, t_quantile
+from handaxe.experiments.scoring.episodes import AgentFailed, play
 from handaxe.experiments.scoring.tasks import AnyTask, Invasion, Task
 
 REFERENCE_EPISODES = 512
 _REFERENCE_SEEDS = -1, -2  # no user's seed is negative, so these worlds are never scored
 
 
-def scale_of(task: AnyTask) -> str:
-    return "share" if isinstance(task, Invasion) else task.scale
+class Score(NamedTuple):
+    score: float
+    low: float
+    high: float
 
 
 def estimate(task: AnyTask, measurements: Floats) -> Score:
@@ -76,3 +72,36 @@ def _at_the_barrier(task: Task) -> float:
     """The mean z² of a blind learner."""
     config = task.make_env().get_wrapper_attr("config")
     return float(config.dimensions / (2 * config.sensitivity))
+
+
+def ratio_to_mean(numerator: float, values: Floats) -> Score:
+    """`numerator` over the mean of positive values, by Student's t on the log of that mean.
+
+    On the log scale the interval is finite, and leans the way that squared distances are skewed.
+    """
+    mean = mean_of(values)
+    score, factor = numerator / mean.value, math.exp(mean.margin() / mean.value)
+    return Score(score, score / factor, score * factor)
+
+
+def place_between(values: Floats, zero: Estimate, one: Estimate) -> Score:
+    """Where the mean of `values` lies, if `zero` is 0 and `one` is 1.
+
+    The three are independent, and the delta method counts the error of each.
+    """
+    mean, span = mean_of(values), one.value - zero.value
+    score = (mean.value - zero.value) / span
+    error = math.hypot(mean.error, (1 - score) * zero.error, score * one.error) / abs(span)
+    margin = t_quantile(min(mean.freedom, zero.freedom, one.freedom)) * error
+    return Score(score, score - margin, score + margin)
+
+
+def share_of(values: Floats) -> Score:
+    """The mean of values from 0 to 1.
+
+    They are often all at one end, where Student's interval would have no width. So it is taken
+    after adding two made-up values at each end, as Agresti and Coull do for a proportion.
+    """
+    score, padded = float(values.mean()), mean_of([*values, 0, 0, 1, 1])
+    low, high = padded.value - padded.margin(), padded.value + padded.margin()
+    return Score(score, min(max(low, 0.0), score), max(min(high, 1.0), score))

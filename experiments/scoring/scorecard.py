@@ -11,7 +11,8 @@ import pandas as pd
 
 from handaxe.envs.core.checks import user_path
 from handaxe.envs.core.files import Format, write_atomically
-from handaxe.experiments.scoring.wording import SCALES, number, with_scales
+from handaxe.experiments.scoring.migrations import from_version_1, from_version_2
+from handaxe.experiments.scoring.wording import SCALES, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 SCORECARD, FIGURE = "scorecard.json", "scorecard.png"
 COLUMNS = {
     "task": "str",
-    "score": "float64",  # NaN if the agent failed
+    "score": "float64",  # NaN if there is an error
     "low": "float64",  # the 95% interval
     "high": "float64",
     "ceiling": "float64",  # no agent's expected score is higher; NaN if no bound is known
@@ -29,26 +30,18 @@ COLUMNS = {
     "agent": "str",
     "privileged": "bool",  # it knew more than the task shows, or was trained beforehand
     "seed": "int64",
-    "error": "str",  # empty unless the agent failed
+    "error": "str",  # empty unless the agent failed, or the score is impossible
     "scale": "str",  # one of `SCALES`
     "floor": "float64",  # the score to beat: a blind or random policy's, or the resident's
 }
 
 
-def _add_scales(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 left a task's scale to be known from its world."""
-    for task in content["settings"]["tasks"].values():
-        if task["world"] == "artifact":
-            barrier = task["options"]["dimensions"] / (2 * task["options"]["sensitivity"])
-            task |= {"scale": "barrier", "zero": None, "one": barrier}
-        else:  # a task that failed has no intakes
-            zero, one = task.get("random_intake"), task.get("scripted_intake")
-            task |= {"scale": "script", "zero": zero, "one": one}
-        task["unmeasured_steps"] = task["steps"] // 2
-    return content
-
-
-FORMAT = Format("scorecard", _add_scales)
+FORMAT = Format("scorecard", from_version_1, from_version_2)
+_LUCK = 0.01  # the share of a ceiling by which an interval may miss it
+_IMPOSSIBLE = (
+    "its score is withheld, since the whole interval lies above the ceiling of {}, which no agent "
+    "can pass. The task gives something away, or its bound is wrong"
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -61,6 +54,11 @@ class Scorecard:
     failures: list[dict[str, Any]]  # task, episode, step, message and traceback
     provenance: dict[str, Any]  # created, python, platform, packages and code
     measurements: dict[str, list[float]]  # by task: the one number that each episode gave
+
+    @property
+    def errors(self) -> list[str]:
+        """Why some tasks have no score."""
+        return [error for error in self.scores["error"] if error]
 
     def __repr__(self) -> str:
         rows: Any = self.scores.itertuples()
@@ -79,9 +77,26 @@ class Scorecard:
 
 
 def score_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    table = with_scales(pd.DataFrame(rows, columns=list(COLUMNS), dtype=object))
+    """All scores pass through here, whether they are new or stored."""
+    table = pd.DataFrame(map(_under_the_ceiling, rows), columns=list(COLUMNS), dtype=object)
     table["floor"] = [min(SCALES[scale].marks, default=math.nan) for scale in table["scale"]]
     return table.astype(COLUMNS)
+
+
+def _under_the_ceiling(row: dict[str, Any]) -> dict[str, Any]:
+    """Withhold a score that cannot have been earned.
+
+    The interval of an agent that reaches the ceiling lies just above it once in forty times. Its
+    expected score is no higher, so such an interval is extended down to the ceiling.
+    """
+    low, ceiling = row.get("low"), row.get("ceiling")
+    if low is None or ceiling is None or not low > ceiling:
+        return row
+    margin = row["score"] - low
+    if low - ceiling <= min(margin, _LUCK * abs(ceiling)) or math.isclose(low, ceiling):
+        return row | {"low": ceiling}
+    error = f"{row['task']}: {_IMPOSSIBLE.format(number(ceiling))}"
+    return row | {"score": None, "low": None, "high": None, "error": error}
 
 
 def read_scorecard(folder: str | os.PathLike[str]) -> Scorecard:

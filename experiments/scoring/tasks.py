@@ -1,22 +1,29 @@
-"""What a task is: a `Task` for one agent, or an `Invasion` for a population."""
+"""The two sides of a score: a `Task` or an `Invasion`, and the `Contestant` that plays it."""
 
 import hashlib
 import importlib
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import field, replace
-from functools import cached_property
+import os
+import pickle
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from handaxe.envs import ForagingConfig
 from handaxe.envs.core.identity import digest
 from handaxe.envs.core.settings import Between, settings
+from handaxe.envs.tasks import TASK_IDS
 from handaxe.experiments.storage.code import user_code
+from handaxe.experiments.storage.keys import plain
 from handaxe.experiments.storage.modules import user_files
 
+TRAINED = "was trained beforehand, outside the budget"
 MIN_EPISODES, MAX_EPISODES = 2, 100_000
 # Called with the two spaces and a seed, and if it is `batched` also with a count of episodes.
 AgentFactory = Callable[..., Any]
@@ -78,7 +85,7 @@ class Task(BaseTask):
     def spec(self) -> EnvSpec:
         """It holds the entry point, so a worker needs no registry."""
         if not isinstance(self.env, str):
-            return EnvSpec("own-v0", self.env, kwargs=dict(self.options))
+            return EnvSpec("unregistered-v0", self.env, kwargs=dict(self.options))
         module, _, name = self.env.rpartition(":")
         if module:  # which registers it, as in `gymnasium.make`
             importlib.import_module(module)
@@ -98,7 +105,7 @@ class Task(BaseTask):
     def code(self) -> str:
         maker = self.spec.entry_point
         installed = isinstance(maker, str) and not user_files(maker)
-        return _own_code([None if installed else maker, self.measure, *self.options.values()])
+        return _digest_of_code([None if installed else maker, self.measure, self.spec.kwargs])
 
     @property
     def unmeasured_steps(self) -> int:
@@ -115,7 +122,7 @@ class Invasion(BaseTask):
     """Evolving populations, in which half of the founders are the learner that is scored.
 
     The others are the `resident`, a learner as `evolve` takes it. An episode's measurement is the
-    share of the living who descend from the newcomers after `steps` steps.
+    share of the living who descend from the newcomers after `steps` steps, and 0 if all die.
     """
 
     resident: str | Callable[..., Any]
@@ -136,19 +143,94 @@ class Invasion(BaseTask):
 
     @cached_property
     def code(self) -> str:
-        return _own_code([self.resident, *self.resident_settings.values(), self.world])
+        parts = [name.kind for name in self.config.parts]
+        return _digest_of_code([self.resident, self.resident_settings, self.world, parts])
 
 
 AnyTask = Task | Invasion
 
 
-def _own_code(parts: list[Any]) -> str:
-    """A digest of the user's own code and files among the parts of a task; empty if it has none."""
-    own = [
-        part for part in parts if not str(getattr(part, "__module__", part)).startswith("handaxe.")
-    ]
-    named = user_code(own)
-    # A module's own digest would change with any agent that is written beside the task.
-    found = [named[key] for key in named if not key.startswith("module ")]
-    found += [digest(part) for part in own if callable(part)]
-    return digest(found)[:12] if found else ""
+@dataclass(frozen=True, kw_only=True)
+class Contestant:
+    """Whatever is scored, in one form. It plays one kind of task, or both."""
+
+    name: str
+    # Alone: whether it can play a task, and its factory for a task and a seed.
+    fits: Callable[[Task], bool] = lambda task: False
+    factory_for: Callable[[Task, int], AgentFactory] | None = None
+    # In a population: a `learner` and its settings, as a mixture takes a member.
+    member: Mapping[str, Any] | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # what it changes in an environment
+    privilege: str = ""  # what it has that the tasks do not give
+    code: Mapping[str, str] = field(default_factory=dict)  # digests of the user's code and files
+    default_tasks: tuple[str, ...] = ()  # if none, those that it fits
+    refusal: str = ""  # why it cannot play the tasks that it does not fit
+    is_model: bool = False  # which fails those tasks, where others are refused
+
+    def plays(self, task: AnyTask) -> bool:
+        return self.member is not None if isinstance(task, Invasion) else self.fits(task)
+
+
+def definition_of(task: AnyTask) -> dict[str, Any]:
+    """What a scorecard records of a task, by which `compare` tells it from others."""
+    found: dict[str, Any] = {
+        "version": task.version,
+        "steps": task.steps,
+        "episodes": task.episodes,
+    }
+    if isinstance(task, Invasion):
+        resident = {"resident": task.resident, "resident_settings": task.resident_settings}
+        found |= {"options": resident | dict(task.world), "scale": "share"}
+    else:
+        found |= {"env": task.env, "options": task.spec.kwargs, "scale": task.scale}
+        found["unmeasured_steps"] = task.unmeasured_steps
+        if task.name not in TASK_IDS:  # the version of a built-in task fixes these
+            found |= {name: getattr(task, name) for name in ("gives_rewards", "measure", "bound")}
+            found["entry_point"] = task.spec.entry_point
+            found["wrappers"] = [vars(wrapper) for wrapper in task.spec.additional_wrappers]
+    return dict(storable(found | {"code": task.code}))
+
+
+def storable(value: Any) -> Any:
+    """Plain data as it is, and the name of anything else."""
+    if isinstance(value, Mapping):
+        return {str(storable(key)): storable(item) for key, item in value.items()}
+    with suppress(ValueError):
+        return plain("", value)
+    return list(map(storable, value)) if isinstance(value, list | tuple) else label_of(value)
+
+
+def label_of(thing: Any) -> str:
+    """What an agent or a function is called in a table."""
+    if isinstance(thing, partial):
+        names = [argument for argument in thing.args if isinstance(argument, str)]
+        return " ".join([label_of(thing.func), *names])
+    return str(getattr(thing, "__name__", type(thing).__name__))
+
+
+def _digest_of_code(parts: list[Any]) -> str:
+    """Of the code, files and objects that a user put into a task; empty if there are none."""
+    found: list[Any] = []
+    for thing in _leaves(parts):
+        if isinstance(thing, str | os.PathLike):
+            named = {} if str(thing).startswith("handaxe.") else user_code(thing)
+            # A module's digest would change with any agent that is written beside the task.
+            found += [named[key] for key in named if not key.startswith("module ")]
+        elif callable(thing):
+            if not str(getattr(thing, "__module__", "")).startswith("handaxe."):
+                found.append(digest(thing))
+        elif not isinstance(thing, int | float | np.generic | np.ndarray | None):
+            found.append(digest(thing))
+            # `digest` does not look into a library's objects.
+            with suppress(pickle.PicklingError, AttributeError, TypeError):
+                found.append(pickle.dumps(thing))
+    # The order of a table's keys makes no difference.
+    return digest(sorted(map(digest, found)))[:12] if found else ""
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.items() if isinstance(value, Mapping) else value:
+            yield from _leaves(item)
+    else:
+        yield value

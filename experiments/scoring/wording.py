@@ -3,8 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 _NEAR = 0.15  # an interval that holds a mark but reaches further from it than this shows nothing
 
 
@@ -37,17 +35,11 @@ SCALES = {
     ),
     "share": Scale(
         "share of the descendants",
-        "Invasion: the resident scores 0.5 against itself.",
+        "Invasion: the resident scores 0.5 against itself. A world that dies out scores 0.",
         {0.5: "the resident"},
     ),
     "own": Scale("score", "", {}),
 }
-
-
-def with_scales(scores: pd.DataFrame) -> pd.DataFrame:
-    """A table from before there was a column `scale` has only artifact and foraging tasks."""
-    by_name = scores["task"].str.startswith("artifact").map({True: "barrier", False: "script"})
-    return scores.assign(scale=scores["scale"].fillna(by_name) if "scale" in scores else by_name)
 
 
 def number(value: float) -> str:

@@ -54,6 +54,14 @@ def test_the_shortest_way_over_a_frozen_lake_is_learned(name, tmp_path):
     assert sorted(play(greedy, env, 4, seed=1)) == [1, 1, 2, 2]
 
 
+def test_a_saved_network_opens_on_another_device(tmp_path):
+    agent = SingleAgent("deep", spaces.Box(-1, 1, (3,)), spaces.Discrete(2), seed=1)
+    agent.save(tmp_path / "agent.npz")
+    moved = SingleAgent.load(tmp_path / "agent.npz", device="cpu:0")
+    assert moved.name == "deep-torch"
+    assert moved.values([0.1, 0.5, -1]) == pytest.approx(agent.values([0.1, 0.5, -1]), abs=1e-6)
+
+
 def test_networks_take_real_numbers():
     env = gymnasium.make("CartPole-v1")
     agent = SingleAgent("deep", env.observation_space, env.action_space, 1, learning_rate=0.01)

@@ -59,13 +59,14 @@ def study(tmp_path_factory):
 @pytest.fixture(scope="module")
 def scorecard(tmp_path_factory):
     row = {"episodes": 8, "steps": 100, "version": 1, "agent": ODD, "privileged": False}
-    row |= {"seed": 1, "error": ""}
+    row |= {"seed": 1, "error": "", "scale": "barrier"}
+    foraging = row | {"scale": "script"}
     rows = [
         row | {"task": "artifact-2", "score": 18, "low": 17, "high": 19},
         row | {"task": "artifact-10", "score": 1.01, "low": 0.9, "high": 1.1},
         row | {"task": "artifact-50", "error": ODD},
-        row | {"task": "foraging-a", "score": 0.5, "low": 0.4, "high": 0.6, "ceiling": 1.2},
-        row | {"task": "foraging-b", "score": -0.2, "low": -0.3, "high": -0.1},
+        foraging | {"task": "foraging-a", "score": 0.5, "low": 0.4, "high": 0.6, "ceiling": 1.2},
+        foraging | {"task": "foraging-b", "score": -0.2, "low": -0.3, "high": -0.1},
     ]
     card = Scorecard(
         scores=score_table(rows),

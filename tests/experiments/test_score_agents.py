@@ -187,8 +187,7 @@ class Moody:
         return self.space.sample()
 
 
-def test_workers_give_the_result_of_one_and_a_death_costs_one_task(monkeypatch):
-    monkeypatch.setattr("handaxe.experiments.studies.backends.local.within_quota", lambda n: n)
+def test_workers_give_the_result_of_one_and_a_death_costs_one_task():
     tasks = ["artifact-2", "artifact-10", "artifact-50"]
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
     with pytest.warns(RuntimeWarning):
@@ -201,7 +200,7 @@ def test_workers_give_the_result_of_one_and_a_death_costs_one_task(monkeypatch):
     assert alone.measurements["artifact-2"] == shared.measurements["artifact-2"]
     assert "episode 2, step 0: the factory raised RuntimeError" in alone.scores.error[1]
     assert shared.scores.error[1].split("(")[0] == alone.scores.error[1].split("(")[0]
-    assert "artifact-50, episodes 1 to 9: a worker died" in shared.scores.error[2]
+    assert "artifact-50, episodes 1 to 4: its worker died" in shared.scores.error[2]
 
 
 def test_names_are_taken_in_any_letter_case():
@@ -261,6 +260,7 @@ class Unteachable(Fixed):
         pass
 
 
+POLE = Task(name="pole", env="CartPole-v1", steps=5)
 ONE_LEARNER = Spy([], None, gymnasium.spaces.Discrete(5), 0)
 
 
@@ -285,8 +285,11 @@ def test_faults_of_foragers(factory, message):
         ({"agent": "regresion"}, "did you mean 'regression'"),
         ({"agent": Fixed(0)}, "must be a factory"),
         ({"agent": "tabular", "tasks": "artifact-2"}, "tabular cannot play artifact-2"),
-        ({"agent": "no_such_module:make"}, "cannot import .* No module named 'no_such_module'"),
-        ({"agent": "math:make"}, "cannot import math:make.* has no attribute 'make'"),
+        (
+            {"agent": "no_such_module:make"},
+            "cannot be imported: .* No module named 'no_such_module'",
+        ),
+        ({"agent": "math:make"}, "'math:make' cannot be imported.* has no attribute 'make'"),
         ({"agent": "math:pi"}, "must be a factory"),
         ({"tasks": ["artifact-11"]}, "did you mean 'artifact-10'"),
         ({"tasks": []}, "at least one"),
@@ -298,7 +301,8 @@ def test_faults_of_foragers(factory, message):
         ({"agent": "tabular", "learner_settings": {"epsilom": 0.5}}, "did you mean 'epsilon'"),
         ({"agent": "reactive", "tasks": "foraging"}, "cannot play foraging-dense, only invasion"),
         ({"agent": Moody, "tasks": "invasion"}, "population tasks take a learner"),
-        ({"tasks": ["artifact-2", "artifact-2-v1"]}, "two tasks are called artifact-2"),
+        ({"tasks": "artifact-2-v1"}, "did you mean 'artifact-2'"),
+        ({"tasks": [POLE, replace(POLE, steps=9)]}, "two tasks are called pole"),
         ({"tasks": "math:pi"}, "a task must be a name, a Task or an Invasion"),
         ({"workers": 0}, "workers must be"),
         ({"method": ""}, "method must be a name"),

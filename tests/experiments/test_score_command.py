@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 from handaxe.experiments import score
 from handaxe.experiments.cli import app
 from handaxe.experiments.scoring import TASKS, draw_scores, read_scorecard
-from handaxe.experiments.scoring.scales import scale_of
+from handaxe.experiments.scoring.tasks import definition_of
 from handaxe.experiments.scoring.wording import verdict
 
 STORED = Path(__file__).parent / "fixtures" / "scorecard-1"
@@ -130,16 +130,18 @@ def test_an_interrupt_keeps_the_finished_tasks(command):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("x = 1\nraise RuntimeError('no weights')", r"no weights \(broken_agent.py, line 2\)"),
+        ("x = 1\nraise RuntimeError('no weights')", r"no weights .*broken_agent.py., line 2"),
         ("def make(:", r"SyntaxError: .*broken_agent.py, line 1"),
-        ("import not_installed", r"No module named 'not_installed' \(broken_agent.py, line 1\)"),
+        ("import not_installed", r"No module named 'not_installed' .*broken_agent.py., line 1"),
     ],
 )
 def test_a_module_that_cannot_be_imported_is_named_with_its_line(command, source, message):
     Path("broken_agent.py").write_text(source)
     result = command("broken_agent:make --out card")
     assert isinstance(result.exception, ValueError)
-    assert re.match(f"cannot import broken_agent:make.*{message}", str(result.exception))
+    assert re.match(
+        f"agent 'broken_agent:make' cannot be imported.*{message}", str(result.exception)
+    )
     assert not Path("card").exists()
 
 
@@ -152,6 +154,21 @@ def test_a_scorecard_of_format_1_opens_whole():
     assert card.scores.error[1] == card.failures[0]["message"]
     assert card.settings["tasks"]["artifact-2"]["options"]["dimensions"] == 2
     assert card.provenance["packages"]["handaxe"] == "0.1.0"
+
+
+def test_scorecards_of_format_2_open_whole_but_for_impossible_scores():
+    folder = STORED.with_name("scorecard-2")
+    card = read_scorecard(folder / "random")
+    stored = json.loads((folder / "random" / "scorecard.json").read_bytes())
+    assert card.measurements == stored["measurements"]
+    for row, old in zip(card.scores.itertuples(), stored["scores"], strict=True):
+        if row.task == "low-bound":
+            assert pd.isna(row.score)
+            assert "above the ceiling of 0.500" in row.error
+        else:
+            assert (row.score, row.low, row.version) == (old["score"], old["low"], old["version"])
+    (shown,) = read_scorecard(folder / "insight").scores.itertuples()
+    assert (round(shown.score, 2), pd.isna(shown.ceiling)) == (21.47, True)
 
 
 @pytest.mark.parametrize(
@@ -196,5 +213,7 @@ def test_the_figure_shows_each_interval_and_failure_and_keeps_names_as_text():
     ],
 )
 def test_the_verdict_follows_the_interval(task, low, high, expected):
-    row = pd.Series({"scale": scale_of(TASKS[task]), "score": 18, "low": low, "high": high})
+    row = pd.Series(
+        {"scale": definition_of(TASKS[task])["scale"], "score": 18, "low": low, "high": high}
+    )
     assert verdict(row) == expected

@@ -2,8 +2,10 @@
 
 import json
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,19 +14,21 @@ from scipy import stats
 from short_scoring import short_tasks  # noqa: F401
 from typer.testing import CliRunner
 
+from handaxe.envs import ForagingConfig
 from handaxe.experiments import compare, make_scorecard, score
 from handaxe.experiments.cli import app
-from handaxe.experiments.scoring import TASKS, Scorecard, read_scorecard
+from handaxe.experiments.scoring import TASKS, Invasion, Scorecard, Task, read_scorecard
 
 STORED = Path(__file__).parent / "fixtures" / "scorecard-1"
+USUAL = {"method": "", "deterministic": False, "learner_settings": {}}
 
 
 def card(agent, values, seed=1, scale="own", code=None, privilege="", **task):
     task = {"version": 1, "scale": scale, "zero": 0.0, "one": 1.0} | task
     return Scorecard(
-        scores=pd.DataFrame({"task": [], "score": [], "error": []}),
+        scores=pd.DataFrame({"task": ["toy"], "score": [0], "error": ["no" * (values is None)]}),
         agent=agent,
-        settings={"seed": seed, "privilege": privilege, "tasks": {"toy": task}},
+        settings={"seed": seed, "privilege": privilege, "tasks": {"toy": task}} | USUAL,
         failures=[],
         provenance={"code": code or {}},
         measurements={} if values is None else {"toy": list(values)},
@@ -122,11 +126,91 @@ def test_a_scorecard_of_release_0_1_0_is_compared_on_the_versions_that_remain():
         read_scorecard(STORED).scores.score[2] - new.scores.score[1]
     )
     assert "artifact-2 is left out" in repr(comparison)
-    first = make_scorecard("still", "artifact-2-v1", seed=1, episodes=2)
-    assert only_row(STORED, first).score == pytest.approx(read_scorecard(STORED).scores.score[0])
+    first = only_row(STORED, STORED.with_name("scorecard-2") / "random")
+    assert first.score == pytest.approx(read_scorecard(STORED).scores.score[0])
     axes = Figure().subplots()
     assert comparison.plot(axes) is axes
     assert [row.low, row.high] in [list(line.get_xdata()) for line in axes.lines]
+
+
+def test_a_scorecard_of_format_2_is_compared_where_its_task_is_known_to_be_the_same():
+    barren = Invasion(
+        name="barren", resident="perceptron", world={"food_sources": 0, "max_age": 20}, steps=100
+    )
+    pole = Task(name="pole", env="CartPole-v1", steps=20)
+    new = make_scorecard(
+        "random", ["artifact-10", "foraging-reversal", "invasion", barren, pole], 1, episodes=3
+    )
+    comparison = compare({"old": STORED.with_name("scorecard-2") / "random", "new": new})
+    assert list(comparison.differences.task) == ["artifact-10", "foraging-reversal", "invasion"]
+    assert list(comparison.differences.difference) == pytest.approx([0, 0, 0])
+    assert "different score_of_extinction" in repr(comparison)
+    assert "different gives_rewards" in repr(comparison)
+
+
+class Prize(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, rules=None):
+        pass
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, action, False, False, {}
+
+
+def always(answer):
+    return lambda *_: answer
+
+
+def of_prize(**changes):
+    return Task(name="prize", env=Prize, steps=2, episodes=2, **changes)
+
+
+def against_policy(action):
+    settings = {"policy": lambda observations: np.full(len(observations), action)}
+    world = {"size": 8, "food_sources": 4, "initial_population": 2, "max_population": 4}
+    return Invasion(
+        name="prize",
+        resident="frozen",
+        resident_settings=settings,
+        world=world,
+        steps=2,
+        episodes=2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "one", "other", "key"),
+    [
+        (lambda given: of_prize(gives_rewards=given), True, False, "gives_rewards"),
+        (lambda given: of_prize(bound=given), 2, 3, "bound"),
+        (lambda given: of_prize(zero=given), 0, -1, "zero"),
+        (lambda given: of_prize(unmeasured_share=given), 0, 0.5, "unmeasured_steps"),
+        (lambda given: of_prize(measure=always(given)), 1, 2, "code"),
+        (lambda given: of_prize(options={"rules": given}), 0, None, "options"),
+        (lambda given: of_prize(options={"rules": {"pay": [always(given)]}}), 1, 2, "code"),
+        (lambda given: of_prize(options={"rules": {always(given): 1}}), 1, 2, "code"),
+        (lambda given: of_prize(options={"rules": Fraction(given)}), 1, 2, "code"),
+        (lambda given: of_prize(options={"rules": ForagingConfig(size=given)}), 30, 31, "code"),
+        (against_policy, 0, 4, "code"),
+        (
+            lambda given: replace(TASKS["artifact-2"], name="mine", steps=2, measure=given),
+            TASKS["artifact-2"].measure,
+            TASKS["artifact-rugged"].measure,
+            "measure",
+        ),
+    ],
+)
+def test_any_difference_between_two_tasks_is_noticed(make, one, other, key):
+    first, again, changed = (
+        make_scorecard("random", make(given), 1) for given in (one, one, other)
+    )
+    assert only_row({"a": first, "b": again}).difference == 0
+    with pytest.raises(ValueError, match=f"with different .*{key}"):
+        compare({"a": first, "b": changed})
 
 
 @pytest.mark.usefixtures("short_tasks")

@@ -123,7 +123,6 @@ def test_a_population_takes_learners_and_policies_in_every_form():
     by_name = shares("Perceptron", epsilon=0.3)
     assert shares(Perceptron, epsilon=0.3) == by_name != shares("perceptron")
     assert shares(partial(Perceptron, epsilon=0.3)) == by_name
-    assert shares(lambda spec, **settings: Perceptron(spec, **settings), epsilon=0.3) == by_name
     assert shares("handaxe.agents.foraging.perceptron:Perceptron", epsilon=0.3) == by_name
     assert shares(eats) == shares("frozen", policy=eats) == shares(eats, stateless=True)
     assert min(shares(eats)) > max(shares([0.25, 0.25, 0.25, 0.25, 0]))
@@ -140,9 +139,9 @@ def test_a_learners_bad_action_is_named():
         assert score(Tiring, CONTEST, 1).score.isna().all()
 
 
-def test_if_all_die_neither_side_wins():
+def test_a_world_that_dies_out_earns_nothing():
     barren = replace(CONTEST, world=SMALL | {"food_sources": 0, "max_age": 20})
-    assert score("tabular", barren, 1).score.item() == 0.5
+    assert score("tabular", barren, 1).score.item() == 0
 
 
 BRIEF = replace(TASKS["foraging-reversal"], name="brief", steps=30, episodes=4)

@@ -22,8 +22,8 @@ from handaxe.experiments.scoring import BASELINES, TASKS, scales
 from handaxe.experiments.scoring.baselines import ACCURACY, INSIGHT
 from handaxe.experiments.scoring.catalogue import GROUPS
 from handaxe.experiments.scoring.episodes import play
-from handaxe.experiments.scoring.intervals import place_between, ratio_to_mean, share_of
-from handaxe.experiments.scoring.wording import interval, number
+from handaxe.experiments.scoring.scales import place_between, ratio_to_mean, share_of
+from handaxe.experiments.scoring.wording import number
 
 pytestmark = pytest.mark.xdist_group("scorecard")  # the references are cached
 FALSE_ALARM = 1e-4
@@ -67,12 +67,6 @@ def test_standing_still_scores_an_eighth():
         assert not agrees(estimate, 1 / 7, task.episodes)
 
 
-def test_the_first_versions_keep_the_runs_of_release_0_1_0():
-    row = score("random", "artifact-2-v1", seed=1).iloc[0]
-    assert (row.version, interval(row)) == (1, "0.962 to 1.013")
-    assert math.isnan(row.ceiling)
-
-
 @pytest.mark.parametrize("name", ARTIFACT_TASKS)
 def test_a_blind_learner_scores_one(name):
     row = score("random", name, seed=1).iloc[0]
@@ -104,7 +98,7 @@ def test_regression_refuses_a_tier_without_perceived_gains():
     task = TASKS["artifact-2"]
     env = replace(task, options={**task.options, "tier": "hard"}).make_env()
     with pytest.raises(ValueError, match="hard tier"):
-        RegressionAgent(env.observation_space, env.action_space, 1)
+        RegressionAgent(env.observation_space, env.action_space, 1, 1).act(env.reset()[0][None])
 
 
 def test_artifact_intervals_cover_the_exact_barrier():
