@@ -42,7 +42,7 @@ def late_shares(read: Callable[[str], Any]) -> tuple[Any, Any] | None:
     """The bins of aptitude and their late shares, from a run's Arrow tables."""
     if (table := read("late_aptitudes")) is not None:
         return MIDDLES, table["share"].to_numpy()
-    # Release 0.1.0 kept the records alone.
+    # A run of format version 1 has only its recorded rows to go by.
     records = read("aptitude_histogram")["agents"].to_numpy().reshape(-1, MIDDLES.size)
     agents = records[late_start(len(records)) :].sum(axis=0)
     return (MIDDLES, agents / agents.sum()) if agents.any() else None
@@ -95,9 +95,7 @@ def after_extinction(
         return pd.concat(islands, ignore_index=True)
     if name not in ("history", "islands", "aptitude_histogram"):
         return table
-    recorded = np.arange(0, steps, every)
-    if "late_population" in summary:  # release 0.1.0 gave neither that nor a last row
-        recorded = np.union1d(recorded, steps - 1)
+    recorded = np.union1d(np.arange(0, steps, every), steps - 1)
     last = table.iloc[-1]
     later = recorded[recorded > last["step"]]
     if name == "aptitude_histogram":

@@ -70,6 +70,8 @@ class SeparateFiles:
             return table
         # Version 1 stored no rows after a run had died out.
         frame = self._kind.completed(name, table.to_pandas(), self._settings, summary)
+        if name in ("history", "islands", "aptitude_histogram"):  # it had no row for the last step
+            frame = frame[frame["step"] % self._settings["record_every"] == 0]
         return pa.Table.from_pandas(frame, preserve_index=False)
 
 
