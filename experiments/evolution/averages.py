@@ -19,6 +19,8 @@ from handaxe.envs.foraging.state import APTITUDE_BINS
 
 MOST_BLOCKS = 1000
 
+Columns = dict[Any, NDArray[Any]]  # a table. As a DataFrame, it would cost more than a short run.
+
 
 def block_edges(first: int, time: int) -> NDArray[np.int64]:
     """Blocks are 1, 2, 10, 20, 100... steps long, so round steps are edges, and blocks nest."""
@@ -68,21 +70,19 @@ class Totals(NamedTuple):
         _add_up(steps, values, histogram, edges, kept.size, *totals)
         return type(self)(edges, *(new[: edges.size] for new in totals))
 
-    def means(self, columns: Sequence[str]) -> pd.DataFrame:
+    def means(self, columns: Sequence[str]) -> Columns:
         """For each block, the means of the first columns."""
         return self._table(self.sums[:, : len(columns)], self.counts[:, : len(columns)], columns)
 
-    def bins(self) -> pd.DataFrame:
+    def bins(self) -> Columns:
         """For each block, the mean number of agents in every bin."""
         return self._table(self.agents, self.counts[:, :1], MIDDLES.tolist())
 
-    def _table(
-        self, sums: NDArray[Any], counts: NDArray[Any], names: Sequence[Any]
-    ) -> pd.DataFrame:
+    def _table(self, sums: NDArray[Any], counts: NDArray[Any], names: Sequence[Any]) -> Columns:
         with np.errstate(invalid="ignore"):
             means = np.diff(sums, axis=0) / np.diff(counts, axis=0)
         blocks = {"step": self.edges[:-1], "steps": np.diff(self.edges)}
-        return pd.DataFrame(blocks | dict(zip(names, means.T, strict=True)))
+        return blocks | dict(zip(names, means.T, strict=True))
 
 
 @kernel
@@ -112,13 +112,13 @@ def _add_up(
             agents[edge, place] += histogram[row, place]
 
 
-def emptied(blocks: pd.DataFrame, until: int, zero: Sequence[object]) -> pd.DataFrame:
+def emptied(blocks: Columns, until: int, zero: Sequence[object]) -> Columns:
     """With one more block, in which nobody lives, if they end before step `until`."""
-    end = (blocks["step"] + blocks["steps"]).max()
-    if not end < until:
+    ends = blocks["step"] + blocks["steps"]
+    if not ends.size or ends[-1] >= until:
         return blocks
-    last = pd.DataFrame([{"step": end, "steps": until - end} | dict.fromkeys(zero, 0.0)])
-    return pd.concat([blocks, last], ignore_index=True)
+    last = {"step": ends[-1], "steps": until - ends[-1]} | dict.fromkeys(zero, 0.0)
+    return {name: np.append(column, last.get(name, np.nan)) for name, column in blocks.items()}
 
 
 def mean_between(averages: pd.DataFrame, start: int, stop: int) -> "pd.Series[float]":
@@ -126,17 +126,23 @@ def mean_between(averages: pd.DataFrame, start: int, stop: int) -> "pd.Series[fl
 
     A block that lies partly within counts by that part. The result is NaN where nothing is known.
     """
-    start, stop = whole("start", start), whole("stop", stop)
-    begins = averages["step"].to_numpy()
-    ends = begins + averages["steps"].to_numpy()
+    numbers = averages.select_dtypes("number")
+    values = numbers.to_numpy(float, na_value=np.nan)
+    blocks = dict(zip(numbers.columns, values.T, strict=True))
+    return pd.Series(column_means(blocks, whole("start", start), whole("stop", stop)), dtype=float)
+
+
+def column_means(blocks: Columns, start: int, stop: int) -> dict[Any, float]:
+    """`mean_between`, without pandas."""
+    begins = blocks["step"].astype(np.int64)
+    ends = begins + blocks["steps"].astype(np.int64)
     if not start <= stop <= (end := ends.max(initial=0) if ends.size else stop):
         raise ValueError(f"start and stop must be in order, up to {end:,}, got {start} and {stop}")
     weights = np.clip(ends, start, stop) - np.clip(begins, start, stop)
     if weights.sum() < stop - start:  # the averages begin after `start`
         weights[:] = 0
-    table = averages.select_dtypes("number")
-    values, weights = table.to_numpy(float, na_value=np.nan), weights[:, None]
+    names = [name for name in blocks if name not in ("step", "steps")]
+    values = np.array([blocks[name] for name in names], float).reshape(len(names), begins.size)
     with np.errstate(invalid="ignore"):
-        means = np.nansum(values * weights, axis=0) / (~np.isnan(values) * weights).sum(axis=0)
-    wanted = [name not in ("step", "steps") for name in table.columns]
-    return pd.Series(means[wanted], table.columns[wanted])
+        means = np.nansum(values * weights, axis=1) / (~np.isnan(values) * weights).sum(axis=1)
+    return dict(zip(names, means.tolist(), strict=True))

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import COUNTS, MIDDLES
 from handaxe.experiments.analysis.windows import late_start
-from handaxe.experiments.evolution.averages import Totals, emptied, mean_between
+from handaxe.experiments.evolution.averages import Columns, Totals, emptied, mean_between
 from handaxe.experiments.evolution.lineage import fork_steps
 from handaxe.experiments.evolution.plots import plot_run
 from handaxe.experiments.evolution.records import STEP, Records, joined
@@ -74,12 +75,13 @@ class Run:
     @cached_property
     def averages(self) -> pd.DataFrame:
         """The means over every step, in about 1,000 blocks of steps at most."""
-        return emptied(self._totals.means(self._averaged), self._until, ["population"])
+        blocks = self._totals.means(self._averaged)
+        return pd.DataFrame(emptied(blocks, self._until, ["population"]))
 
     @cached_property
     def aptitude_averages(self) -> pd.DataFrame:
         """For the same blocks, the mean number of agents in each bin of aptitude."""
-        return emptied(self._totals.bins(), self._until, MIDDLES.tolist())
+        return pd.DataFrame(emptied(self._totals.bins(), self._until, MIDDLES.tolist()))
 
     @property
     def late(self) -> "pd.Series[float]":
@@ -151,22 +153,32 @@ class Run:
         return start, stop
 
 
-def tabulate(world: ForagingWorld, records: Records, until: int) -> dict[str, Any]:
-    """The fields of a `Run` that tell what happened. It was meant to last `until` that step."""
+def recorded(records: Records) -> tuple[Columns, NDArray[Any]]:
+    """The columns of the history, and for each of its rows the agents in every bin of aptitude."""
     rows = records.rows()
     if records.last.counts[:, STEP].tolist() != rows.counts[-1:, STEP].tolist():
         rows = joined([rows, records.last])
     counts = dict(zip(COUNTS, rows.counts.T, strict=True))
     means = dict(zip(records.columns, rows.means.T, strict=True))
     measured = {name: means.pop(name) for name in records.measured}
-    history = pd.DataFrame({name: counts[name] for name in COUNTS[:2]} | means | counts | measured)
+    return {name: counts[name] for name in COUNTS[:2]} | means | counts | measured, rows.histogram
+
+
+def averaged(records: Records) -> tuple[str, ...]:
+    """The columns of the averages."""
+    unaveraged = () if records.average_measures else records.measured
+    return tuple(name for name in records.averaged if name not in unaveraged)
+
+
+def tabulate(world: ForagingWorld, records: Records, until: int) -> dict[str, Any]:
+    """The fields of a `Run` that tell what happened. It was meant to last `until` that step."""
+    history, agents = recorded(records)
     histogram = pd.DataFrame(
-        rows.histogram,
-        index=pd.Index(counts["step"], name="step", copy=True),
+        agents,
+        index=pd.Index(history["step"], name="step", copy=True),
         columns=pd.Index(MIDDLES, name="aptitude", copy=True),
         copy=True,
     )
-    unaveraged = () if records.average_measures else measured
     living = world.individuals()
     order = np.argsort(living["id"])
     individuals = pd.DataFrame({name: array[order] for name, array in living.items()}, copy=False)
@@ -174,10 +186,10 @@ def tabulate(world: ForagingWorld, records: Records, until: int) -> dict[str, An
         "steps": world.time,
         "agent_steps": world.agent_steps,
         "extinct_at": None if world.population else world.time - 1,
-        "history": history,
+        "history": pd.DataFrame(history),
         "aptitude_histogram": histogram,
         "individuals": individuals,
         "_totals": records.totals,
-        "_averaged": tuple(name for name in records.averaged if name not in unaveraged),
+        "_averaged": averaged(records),
         "_until": until,
     }

@@ -9,43 +9,42 @@ import pandas as pd
 from handaxe.envs.foraging.census import MIDDLES, RUNNING_TOTALS
 from handaxe.envs.foraging.traits import KIND, Trait
 from handaxe.experiments.analysis.windows import late_start
-from handaxe.experiments.evolution import Run, mean_between
-from handaxe.experiments.evolution.averages import emptied
+from handaxe.experiments.evolution.averages import Columns, column_means, emptied
+from handaxe.experiments.evolution.records import Records
+from handaxe.experiments.evolution.results import averaged, recorded
 
-Frames = dict[str, pd.DataFrame]
+Frames = dict[str, Any]  # DataFrames, or dicts of columns
 Lacking = dict[str, list[str]]
 
 
-def frames_of(run: Run, steps: int) -> Frames:
+def frames_of(records: Records, steps: int) -> Frames:
     """Those that every run gives. It was meant to take `steps` steps."""
-    counts = run.aptitude_histogram
+    history, agents = recorded(records)
     histogram = {
-        "step": np.repeat(counts.index.to_numpy(), counts.shape[1]),
-        "aptitude": np.tile(counts.columns.to_numpy(), counts.shape[0]),
-        "agents": counts.to_numpy().ravel(),
+        "step": np.repeat(history["step"], MIDDLES.size),
+        "aptitude": np.tile(MIDDLES, len(agents)),
+        "agents": agents.ravel(),
     }
-    bins = emptied(run.aptitude_averages, steps, MIDDLES.tolist())
+    bins = emptied(records.totals.bins(), steps, MIDDLES.tolist())
+    late_agents = column_means(bins, late_start(steps), steps)
     return {
-        "history": run.history,
-        "aptitude_histogram": pd.DataFrame(histogram),
-        "averages": emptied(run.averages, steps, ["population"]),
-        "late_aptitudes": _shares(mean_between(bins, late_start(steps), steps).to_numpy()),
+        "history": history,
+        "aptitude_histogram": histogram,
+        "averages": emptied(records.totals.means(averaged(records)), steps, ["population"]),
+        "late_aptitudes": _shares(np.array(list(late_agents.values()))),
     }
 
 
-def late_means(averages: pd.DataFrame, steps: int) -> dict[str, float]:
-    means = mean_between(averages, late_start(steps), steps)
-    return {f"late_{name}": float(value) for name, value in means.items()}
+def late_means(averages: Columns | pd.DataFrame, steps: int) -> dict[str, float]:
+    blocks = {name: np.asarray(column) for name, column in averages.items()}
+    means = column_means(blocks, late_start(steps), steps)
+    return {f"late_{name}": mean for name, mean in means.items()}
 
 
 def late_shares(read: Callable[[str], Any]) -> tuple[Any, Any] | None:
     """The bins of aptitude and their late shares, from a run's Arrow tables."""
-    if (table := read("late_aptitudes")) is not None:
-        return MIDDLES, table["share"].to_numpy()
-    # A run of format version 1 has only its recorded rows to go by.
-    records = read("aptitude_histogram")["agents"].to_numpy().reshape(-1, MIDDLES.size)
-    agents = records[late_start(len(records)) :].sum(axis=0)
-    return (MIDDLES, agents / agents.sum()) if agents.any() else None
+    table = read("late_aptitudes")
+    return None if table is None else (MIDDLES, table["share"].to_numpy())
 
 
 def shares_lacking(traits: Mapping[str, Trait]) -> Lacking:
@@ -63,7 +62,7 @@ def joined_frames(islands: Sequence[Frames], measures: Collection[str], lacking:
     """Those of the whole population. Nothing tells how to pool `measures`: they stay by island."""
     each = {
         name: pd.concat(
-            [frames[name].assign(island=number) for number, frames in enumerate(islands)],
+            [pd.DataFrame(frames[name]).assign(island=n) for n, frames in enumerate(islands)],
             ignore_index=True,
         )
         for name in islands[0]
@@ -95,9 +94,9 @@ def after_extinction(
         return pd.concat(islands, ignore_index=True)
     if name not in ("history", "islands", "aptitude_histogram"):
         return table
-    recorded = np.union1d(np.arange(0, steps, every), steps - 1)
+    due = np.union1d(np.arange(0, steps, every), steps - 1)
     last = table.iloc[-1]
-    later = recorded[recorded > last["step"]]
+    later = due[due > last["step"]]
     if name == "aptitude_histogram":
         rows = {"step": later.repeat(MIDDLES.size), "aptitude": np.tile(MIDDLES, later.size)}
         rows["agents"] = np.zeros(later.size * MIDDLES.size, table["agents"].dtype)
@@ -106,13 +105,12 @@ def after_extinction(
         if last["step"] >= summary["extinct_at"]:  # whoever it counts then died, and that was all
             rows |= {total: int(last[total]) for total in RUNNING_TOTALS}
             rows["deaths"] += int(last["population"])
-    kept = table[table["step"].isin(recorded)]
+    kept = table[table["step"].isin(due)]
     return pd.concat([kept, pd.DataFrame(rows)] if later.size else [kept], ignore_index=True)
 
 
-def _shares(agents: Any) -> pd.DataFrame:
-    table = pd.DataFrame({"aptitude": MIDDLES, "agents": agents})
-    return table.assign(share=table["agents"] / (table["agents"].sum() or np.nan))
+def _shares(agents: Any) -> Columns:
+    return {"aptitude": MIDDLES, "agents": agents, "share": agents / (np.nansum(agents) or np.nan)}
 
 
 def _pooled_averages(each: pd.DataFrame, sample: pd.DataFrame, lacking: Lacking) -> pd.DataFrame:

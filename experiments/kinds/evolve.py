@@ -139,17 +139,16 @@ class Evolving(Simulation):
         self._island.immigrate(arrivals)
 
     def tables(self) -> Tables:
-        run, job = self.run.result(), self._job
-        frames = frames_of(run, job.settings["steps"])
-        frames |= {
-            name: getattr(run, name) for name in ("individuals", "diets") if name in job.keep
-        }
-        if run.genealogy is not None:
-            frames |= {"genealogy": run.genealogy, "individuals": run.individuals}
-        summary: dict[str, Any] = {
-            "population": len(run.individuals),
-            "agent_steps": run.agent_steps,
-        }
+        job, world = self._job, self.run.world
+        frames = frames_of(self.run.records, job.settings["steps"])
+        if job.keep or self.run.spec.genealogy:
+            run = self.run.result()
+            frames |= {
+                name: getattr(run, name) for name in ("individuals", "diets") if name in job.keep
+            }
+            if run.genealogy is not None:
+                frames |= {"genealogy": run.genealogy, "individuals": run.individuals}
+        summary: dict[str, Any] = {"population": world.population, "agent_steps": world.agent_steps}
         if isinstance(self.run, Island):
             summary |= {"steps": self.run.inhabited_steps, "migrants": self.run.immigrants}
             summary["lacking"] = shares_lacking(traits_of(self.run.learner))
@@ -159,7 +158,7 @@ class Evolving(Simulation):
         files = {}
         if "worlds" in job.keep:
             files["worlds"] = SavedWorld.of(self.run, job.settings["learner"], {}).to_bytes()
-        return _finished(job, summary | {"steps": run.steps, "migrants": 0}, frames, files)
+        return _finished(job, summary | {"steps": world.time, "migrants": 0}, frames, files)
 
 
 def _finished(job: Job, summary: dict[str, Any], frames: Frames, files: dict[str, bytes]) -> Tables:

@@ -40,7 +40,9 @@ class RunFile:
     def content(self, name: str) -> bytes:
         return self._member(self.receipt["files"][name])
 
-    def table(self, name: str) -> pa.Table:
+    def table(self, name: str) -> pa.Table | None:
+        if name not in self.receipt["files"]:
+            return None
         return pa.ipc.open_file(self.content(name)).read_all()
 
     def _member(self, member: str) -> bytes:
@@ -115,7 +117,7 @@ class Folder:
         """None if the run has no such table."""
         if name == "islands" and name not in run.receipt["files"]:
             name = "history"  # a run without islands is its own island 0
-        return run.file.table(name) if name in run.receipt["files"] else None
+        return run.file.table(name)
 
     def run_files(self, name: str, condition: Content) -> Iterator[RunFile | SeparateFiles]:
         """What is stored under a run's name, the newest format first."""

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from handaxe.envs.core.files import Content, DamagedFile, Format, sha256, write_atomically
+from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.kinds import Kind, find_kind
 from handaxe.experiments.progress import notice
 
@@ -63,16 +64,29 @@ class SeparateFiles:
             raise DamagedFile(f"{path} is damaged: its checksum does not match")
         return content
 
-    def table(self, name: str) -> pa.Table:
+    def table(self, name: str) -> pa.Table | None:
+        if self.receipt["version"] == 1 and name == "late_aptitudes":
+            return self._late_aptitudes()
+        if name not in self.receipt["files"]:
+            return None
         table = pq.ParquetFile(pa.BufferReader(self.content(name))).read(use_threads=False)
         summary = self.receipt["summary"]
         if self.receipt["version"] > 1 or summary.get("extinct_at") is None:
             return table
-        # Version 1 stored no rows after a run had died out.
+        # Version 1 stored no rows after a run had died out, and no run had one for its last step.
         frame = self._kind.completed(name, table.to_pandas(), self._settings, summary)
-        if name in ("history", "islands", "aptitude_histogram"):  # it had no row for the last step
+        if name in ("history", "islands", "aptitude_histogram"):
             frame = frame[frame["step"] % self._settings["record_every"] == 0]
         return pa.Table.from_pandas(frame, preserve_index=False)
+
+    def _late_aptitudes(self) -> pa.Table | None:
+        """From the last fifth of the records, since version 1 kept no means over every step."""
+        if (histogram := self.table("aptitude_histogram")) is None:
+            return None
+        records = histogram.to_pandas().pivot(index="step", columns="aptitude", values="agents")
+        agents = records.iloc[late_start(len(records)) :].mean()
+        shares = agents / agents.sum()
+        return pa.table({"aptitude": agents.index, "agents": agents, "share": shares})
 
 
 def set_aside_version_1(folder: Path, kind: Kind) -> None:
