@@ -1,6 +1,6 @@
-"""What studies cost: two workers against one, the driver's memory, and the paper's scale.
+"""What studies cost: two workers against one, the driver's memory, tiny runs, the paper's scale.
 
-Each part runs the real command, and counts wall time from its start to its exit, the workers' start
+Most parts run the real command, and count wall time from its start to its exit, the workers' start
 included. It needs two idle cores and about six minutes; `--quick` only shows that it works.
 """
 
@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 from timing import print_table
 
-from handaxe.experiments import load
+from handaxe.experiments import load, run_study
 
 HANDAXE = Path(sys.executable).with_name("handaxe")
 SPEEDUP_ROUNDS = 3
@@ -72,11 +72,11 @@ def speedup(scratch: Path, seconds: float, steps: int) -> None:
     rows = [
         (
             how,
-            f"{own.mean():.1f}",
-            f"{taken[0].sum() / own.sum():.2f}",
-            ", ".join(f"{ratio:.2f}" for ratio in taken[0] / own),
+            f"{rounds.mean():.1f}",
+            f"{taken[0].sum() / rounds.sum():.2f}",
+            ", ".join(f"{ratio:.2f}" for ratio in taken[0] / rounds),
         )
-        for how, own in zip(ways, taken, strict=True)
+        for how, rounds in zip(ways, taken, strict=True)
     ]
     start, _ = timed(scratch, ["steps = 1\nreplicates = 2"], workers=2)
     print_table(
@@ -101,6 +101,23 @@ def memory(scratch: Path, counts: list[int]) -> None:
     print_table("The driver of two workers", ["runs", "peak memory, MB", "stored, MB"], rows)
 
 
+def tiny_runs(scratch: Path, runs: int) -> None:
+    """What a study adds to runs that take next to no time. These are done in this process."""
+    study = {"steps": 10, "world.max_population": 200, "replicates": runs}
+    run_study(study | {"replicates": 1}, scratch / "warm")
+    began = time.perf_counter()
+    run_study(study, scratch / "tiny")
+    stored = time.perf_counter()
+    summary = load(scratch / "tiny", "summary")
+    load(scratch / "tiny")
+    seconds = summary["seconds"].sum(), stored - began, time.perf_counter() - stored
+    print_table(
+        f"Milliseconds for each of {runs:,} runs of 10 steps",
+        ["simulating", "in all", "to load the summary and the history"],
+        [tuple(f"{1000 * taken / runs:.2f}" for taken in seconds)],
+    )
+
+
 def paper_scale(scratch: Path, steps: int) -> None:
     rows = []
     for learner in ("reactive", "perceptron"):
@@ -115,7 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--seconds", type=float, default=30, help="of the study, on one worker")
-    parser.add_argument("--only", choices=["speedup", "memory", "scale"])
+    parser.add_argument("--only", choices=["speedup", "memory", "tiny", "scale"])
     options = parser.parse_args()
     quick = options.quick
     os.environ["OMP_NUM_THREADS"] = "1"
@@ -126,6 +143,8 @@ def main() -> None:
             speedup(scratch, 0 if quick else options.seconds, steps=100 if quick else 5000)
         if options.only in (None, "memory"):
             memory(scratch, [10] if quick else [100, 1000])
+        if options.only in (None, "tiny"):
+            tiny_runs(scratch, 10 if quick else 2000)
         if options.only in (None, "scale"):
             paper_scale(scratch, steps=50 if quick else 5000)
 
