@@ -22,7 +22,7 @@ test-oldest: .venv-oldest/installed
 
 # The other end of the range of Ray that we support, over the usual environment.
 test-ray-oldest: .venv/dev-installed
-	$(BIN)/python $(PIP) --no-deps --upgrade --target build/ray-oldest ray==2.10.0 aiosignal frozenlist
+	$(BIN)/python $(PIP) --no-deps --upgrade --target build/ray-oldest ray==2.49.0
 	PYTHONPATH=$(CURDIR)/build/ray-oldest $(BIN)/python -m pytest \
 		tests/experiments/test_study_workers.py -k "TestRay or to_ray"
 

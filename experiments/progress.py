@@ -18,6 +18,7 @@ class ProgressBar:
 
     def __init__(self, label: str, total: float, visible: bool) -> None:
         self.label, self.total, self.visible = label, total, visible
+        self.counted = True  # False where the units of work would mean little to the user
         self._done, self._width = 0.0, 0
         self._due = time.monotonic() + _DELAY
         self._first: tuple[float, float] | None = None  # the clock and the work, after compiling
@@ -27,20 +28,24 @@ class ProgressBar:
         now = time.monotonic()
         self._first = began, done_then = self._first or (now, self._done)
         if self.visible and now >= self._due:
+            self._due = now + _INTERVAL
+            share = min(self._done / (self.total or 1), 1)
             text = f"{self.label}, {self._done:,.0f} of {self.total:,.0f}"
+            if not self.counted:
+                text = f"{self.label}, {share:.0%} of the work"
             if self._done > done_then:
                 left = (self.total - self._done) * (now - began) / (self._done - done_then)
                 text += f", about {timedelta(seconds=round(min(max(left, 0), 1e12)))} left"
-            self.show(self._done, text)
-
-    def show(self, completed: float, text: str) -> None:
-        """Draw the bar with a text of your own."""
-        if self.visible and time.monotonic() >= self._due:
-            self._due = time.monotonic() + _INTERVAL
-            filled = "#" * round(_CELLS * min(completed / (self.total or 1), 1))
+            filled = "#" * round(_CELLS * share)
             line = f"[{filled:-<{_CELLS}}] {text}"[: shutil.get_terminal_size().columns - 1]
             print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
             self._width = len(line)
+
+    def skip(self, work: float) -> None:
+        """Count work that took no time, such as what was stored earlier. It may be negative."""
+        self._done += work
+        if self._first:
+            self._first = self._first[0], self._first[1] + work
 
     def clear(self) -> None:
         """Wipe the line, so that something else can be printed."""

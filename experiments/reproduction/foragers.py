@@ -13,7 +13,7 @@ from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS
 from handaxe.experiments.reproduction.claims import first_zero
 from handaxe.experiments.reproduction.plan import Size, Spec
-from handaxe.experiments.studies.runs import StoredRun
+from handaxe.experiments.studies.loading import StoredRun
 from handaxe.experiments.veering import GENERALISTS
 
 STATED = "Its figures were not at hand, so this tests its stated claims."

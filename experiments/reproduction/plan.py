@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from handaxe.envs.core.files import fingerprint
 from handaxe.experiments.reproduction.claims import Claim
-from handaxe.experiments.studies.runs import StoredRun, stored_runs
+from handaxe.experiments.studies.loading import StoredRun, stored_runs
 
 Spec = dict[str, Any]  # a study, without its seed
 Specs = dict[str, Spec]  # by the path of their folder, which two reproductions may share

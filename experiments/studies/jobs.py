@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from handaxe.experiments.studies.ray_workers import RayCluster
     from handaxe.experiments.studies.spec import Study
 
-__all__ = ["Cluster", "Fault", "FunctionJob", "Job", "Rounds"]
+__all__ = ["Cluster", "Fault", "FunctionJob", "Rounds", "WorkerJob"]
 
 MAX_LOCAL_WORKERS, MAX_WORKERS = 512, 10_000
 PATIENCE_SECONDS = 30  # after this, a remote worker that has not started is not counted on
@@ -34,7 +34,7 @@ _MAX_FAILED_STARTS = 5  # in a row, beyond one for each worker
 Rounds = Generator[dict[int, Call], list[Any], Any]
 
 
-class Job(ABC):
+class WorkerJob(ABC):
     """Work for one worker, or for several in lockstep. It begins anew if one of them is lost."""
 
     name: str
@@ -47,7 +47,7 @@ class Job(ABC):
         """This runs in the driver. It may raise a `Fault`, which ends only this job."""
 
 
-class FunctionJob(Job):
+class FunctionJob(WorkerJob):
     """One call of a function that takes no arguments."""
 
     def __init__(self, name: str, function: Callable[[], Any]) -> None:
@@ -58,7 +58,7 @@ class FunctionJob(Job):
         return result
 
 
-AnyJob = TypeVar("AnyJob", bound=Job)
+AnyJob = TypeVar("AnyJob", bound=WorkerJob)
 
 
 class Cluster:
@@ -152,7 +152,7 @@ def _call(state: State, function: Callable[[], Any]) -> Any:
     return function()
 
 
-def _run_here(job: Job) -> Any:
+def _run_here(job: WorkerJob) -> Any:
     state: State = {}
     rounds = job.rounds(1)
     try:
@@ -244,7 +244,7 @@ class _Pool:
 
 @dataclass(eq=False)
 class _Running:
-    job: Job
+    job: WorkerJob
     rounds: Rounds
     workers: list[Worker]
     asked: dict[Future[bytes], Worker] = field(default_factory=dict)  # in this round, in order

@@ -96,7 +96,9 @@ def set_aside_version_1(folder: Path, kind: Kind) -> None:
     """
     aside = folder / "version-1"
     notice(f"{folder} is of format version 1, so it is redone whole. What it held is in {aside}")
-    write_atomically(aside / "manifest.json", (folder / "manifest.json").read_bytes())
+    aside.mkdir(exist_ok=True)
+    with suppress(FileNotFoundError):
+        write_atomically(aside / "manifest.json", (folder / "manifest.json").read_bytes())
     for name in (*kind.tables, *kind.extras, "runs", "checkpoints", "failures"):
         with suppress(FileNotFoundError):
             (folder / name).rename(aside / name)

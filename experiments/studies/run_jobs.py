@@ -1,18 +1,18 @@
 """A study's runs as jobs: the driver's side of each, from its last checkpoint to its tables."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
 
 from handaxe.envs.core.files import Content
-from handaxe.experiments import kinds
-from handaxe.experiments.progress import ProgressBar
+from handaxe.experiments.kinds import Job
+from handaxe.experiments.progress import ProgressBar, notice
 from handaxe.experiments.storage import code
 from handaxe.experiments.storage.keys import describe
 from handaxe.experiments.storage.opened import OpenedFiles
 from handaxe.experiments.studies import simulating
-from handaxe.experiments.studies.jobs import Fault, Job, Rounds
+from handaxe.experiments.studies.jobs import Fault, Rounds, WorkerJob
 from handaxe.experiments.studies.simulating import Encoded, Status
 from handaxe.experiments.studies.spec import Study
 from handaxe.experiments.studies.store import Checkpoint, Store
@@ -21,60 +21,19 @@ from handaxe.experiments.studies.workers import Call
 SLICE_SECONDS = 0.5  # a worker reports back about this often
 
 
-class Progress:
-    """It counts work and not runs, so that a long run weighs more than a short one."""
-
-    def __init__(self, bar: ProgressBar) -> None:
-        self._bar = bar
-        self._running: dict[str, float] = {}  # the work done in each
-        self._runs = self._finished = 0
-        self._left = self._fresh = 0.0  # work: in runs not ended, and seen done since `_began`
-        self._total = 1.0
-        self._began: float | None = None
-
-    def plan(self, runs: int, finished: int, work: float, work_left: float) -> None:
-        self._runs, self._finished, self._total, self._left = runs, finished, work or 1, work_left
-
-    def advance(self, run: str, work_done: float) -> None:
-        # A run's first report may include a checkpoint's work, which says nothing of our speed.
-        self._fresh += max(work_done - self._running.get(run, work_done), 0)
-        self._running[run] = work_done
-        self._show()
-
-    def end(self, run: str, work: float, finished: bool) -> None:
-        before = self._running.pop(run, 0)
-        self._left -= work
-        if finished:
-            self._fresh += work - before
-            self._finished += 1
-        self._show()
-
-    def _show(self) -> None:
-        clock = time.monotonic()
-        if self._began is None and self._fresh:  # from here on, starting and compiling are over
-            self._began, self._fresh = clock, 0
-        left = self._left - sum(self._running.values())
-        share = 1 - left / self._total
-        text = f"{self._finished:,} of {self._runs:,} runs, {share:.0%} of the work"
-        if self._began is not None and self._fresh:
-            seconds = left * (clock - self._began) / self._fresh
-            text += f", about {timedelta(seconds=round(min(seconds, 1e12)))} left"
-        self._bar.show(share, text)
-
-
 @dataclass
 class Sitting:
     """What the runs of one call of `run_study` share."""
 
     study: Study
     store: Store
-    progress: Progress
+    bar: ProgressBar  # it counts work, so that a long run weighs more than a short one
     digests: OpenedFiles = field(default_factory=dict)  # of files, when they were first seen
     # Files that no stored run lists yet. A run that reads one into a cache reads it for the next.
     unlisted: dict[str, str] = field(default_factory=dict)
 
 
-class RunJob(Job):
+class RunJob(WorkerJob):
     """One replicate of one condition, on one worker, which runs it in slices of time."""
 
     def __init__(
@@ -88,8 +47,8 @@ class RunJob(Job):
         self._sitting, self._study, self._store = sitting, sitting.study, sitting.store
         self._length = self.condition.settings[self._study.kind.length]
         self._seconds = min(SLICE_SECONDS, self._study.checkpoint_seconds)
-        self._job = kinds.Job(self.condition.settings, self.seed, self._study.keep)
-        self._saved_at = 0.0
+        self._job = Job(self.condition.settings, self.seed, self._study.keep)
+        self._saved_at = self._shown = 0.0
 
     def rounds(self, workers: int) -> Rounds:
         checkpoint = self._resume()
@@ -108,6 +67,19 @@ class RunJob(Job):
     def store(self, result: Encoded) -> None:
         self._store.write_run(self._header(), result)
         self._sitting.unlisted.clear()
+        self._show(self._length * self.width, self._sitting.bar)
+
+    def give_up(self, fault: Fault) -> None:
+        text = f"{self.label}, seed={self.seed}\n\n{fault.traceback or fault.message}"
+        self._store.write_failure(self.run, text)
+        notice(f"{self.name} ({self.label}) failed: {fault.message}")
+        self._show(self._length * self.width, self._sitting.bar.skip)
+
+    def _show(self, done: int, count: Callable[[float], None]) -> None:
+        """`done` is in steps, summed over the islands."""
+        work = self.condition.work * done / (self._length * self.width)
+        count(work - self._shown)
+        self._shown = work
 
     def _header(self) -> Content:
         """What its receipt and checkpoints say of it."""
@@ -121,12 +93,12 @@ class RunJob(Job):
             self.software = checkpoint.header["software"] | self.software
         else:
             self._store.drop_checkpoints(self.run)
+        self._show(checkpoint.done if checkpoint else 0, self._sitting.bar.skip)
         return checkpoint
 
     def _pause(self, done: int, until: int, workers: int) -> Rounds:
         """Show progress, and store a checkpoint if one is due. `done` is summed over islands."""
-        work = self.condition.work * done / (self._length * self.width)
-        self._sitting.progress.advance(self.run, work)
+        self._show(done, self._sitting.bar)
         if time.monotonic() - self._saved_at < self._study.checkpoint_seconds:
             return
         # One island at a time, since together they may not fit in the driver's memory.

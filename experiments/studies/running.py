@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from handaxe.envs.core.checks import flag, user_path
 from handaxe.envs.core.files import Content
 from handaxe.experiments.kinds import Condition, built_in
-from handaxe.experiments.progress import notice, progress_bar
+from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.storage import code
 from handaxe.experiments.storage.keys import describe
 from handaxe.experiments.storage.opened import OpenedFiles, file_digest
 from handaxe.experiments.storage.provenance import packages
 from handaxe.experiments.studies.jobs import Cluster, Fault
 from handaxe.experiments.studies.migrations import set_aside_version_1
-from handaxe.experiments.studies.run_jobs import Progress, RunJob, Sitting, job_for
+from handaxe.experiments.studies.run_jobs import RunJob, Sitting, job_for
 from handaxe.experiments.studies.spec import Study
 from handaxe.experiments.studies.store import Store, locked
 
@@ -103,7 +103,7 @@ def run_study(
             study = study_for(study, folder)
         engine.check(study)
         with progress_bar("study", 1, flag("progress", progress)) as bar, locked(folder):
-            sitting = Sitting(study, Store(folder, study), Progress(bar))
+            sitting = Sitting(study, Store(folder, study), bar)
             waiting = _waiting(sitting, allow_new_code)
             reused = study.runs - len(waiting)
             failures = _run(waiting, sitting, engine) if waiting else []
@@ -137,7 +137,8 @@ def _waiting(sitting: Sitting, allow_new_code: bool) -> deque[RunJob]:
     """The runs that the folder lacks. From here on, the folder is this study's."""
     store, jobs = sitting.store, list(_jobs(sitting))
     receipts = store.intact_receipts()
-    if store.earlier and store.earlier["version"] == 1 and len(receipts) < len(jobs):
+    versions = {record["version"] for record in (store.earlier, *receipts.values()) if record}
+    if 1 in versions and len(receipts) < len(jobs):
         set_aside_version_1(store.path, store.kind)
         receipts = {}
     waiting = deque(job for job in jobs if job.run not in receipts)
@@ -158,8 +159,8 @@ def _waiting(sitting: Sitting, allow_new_code: bool) -> deque[RunJob]:
             "--allow-new-code (allow_new_code=True) if that cannot have changed the results"
         )
     store.begin(set(receipts))
-    work, left = sum(job.condition.work for job in jobs), sum(job.condition.work for job in waiting)
-    sitting.progress.plan(len(jobs), len(receipts), work, left)
+    sitting.bar.total, sitting.bar.counted = sum(job.condition.work for job in jobs), False
+    sitting.bar.skip(sum(job.condition.work for job in jobs if job.run in receipts))
     return waiting
 
 
@@ -209,15 +210,17 @@ def _run(waiting: deque[RunJob], sitting: Sitting, cluster: Cluster) -> list[Fai
     memory = max(job.condition.memory for job in waiting)
     names, failures = code.named("code", software), []
     code.clear_caches(names)
+    study, bar = sitting.study, sitting.bar
+    finished = study.runs - len(waiting)
+    bar.label = f"{finished:,} of {study.runs:,} runs"
     ended = cluster.run(waiting, software, memory)
     with code.same_code(names, sitting.digests), closing(ended):
         for job, outcome in ended:
-            if failed := isinstance(outcome, Fault):
+            if isinstance(outcome, Fault):
                 failures.append(Failure(job.run, job.label, outcome.message))
-                trace = outcome.traceback or outcome.message
-                sitting.store.write_failure(job.run, f"{job.label}, seed={job.seed}\n\n{trace}")
-                notice(f"{job.name} ({job.label}) failed: {outcome.message}")
+                job.give_up(outcome)
             else:
+                finished += 1
+                bar.label = f"{finished:,} of {study.runs:,} runs"
                 job.store(outcome)
-            sitting.progress.end(job.run, job.condition.work, finished=not failed)
     return failures

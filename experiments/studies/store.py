@@ -27,6 +27,7 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 class Checkpoint(NamedTuple):
+    done: int  # steps, summed over the islands
     paths: list[Path]  # one for each island
     header: Content
 
@@ -63,7 +64,7 @@ class Store(Folder):
         self._manifest_path = path / "manifest.json"
         self._following: dict[str, str] = {}  # the ids of the earlier conditions, and today's
         self._replacements: set[str] = set()  # the runs that the new manifest waits for
-        self._leftovers = {file.stem for name in _SUBFOLDERS[1:] for file in path.glob(f"{name}/*")}
+        self._checkpointed = {folder.name for folder in path.glob("checkpoints/*")}
         self.earlier: Manifest | None = None
         try:
             self.earlier = MANIFEST.read(self._manifest_path)
@@ -94,7 +95,9 @@ class Store(Folder):
             for draft in self.path.glob(f"{folder}/{UNFINISHED}"):
                 draft.unlink()
         for name in stored:
-            self._drop_leftovers(name)
+            self.drop_checkpoints(name)
+        for failure in self.path.glob("failures/*.txt"):
+            failure.unlink()  # its run is about to be tried again, or is no longer in the study
         earlier = self.earlier
         if earlier and _outline(earlier) != _outline(self.manifest):
             self._replacements = self._successors_of_finished(earlier) - stored
@@ -111,7 +114,7 @@ class Store(Folder):
         name, receipt = header["run"], header | {"summary": result.summary}
         content = RunFile.packed(receipt, result.files, self.kind.suffixes)
         write_atomically(self.path / f"runs/{name}.zip", content)
-        self._drop_leftovers(name)
+        self.drop_checkpoints(name)
         if self._replacements == {name}:
             MANIFEST.write(self._manifest_path, self.manifest)
         self._replacements.discard(name)
@@ -120,12 +123,12 @@ class Store(Folder):
         write_atomically(self.path / f"failures/{run}.txt", text.encode(errors="backslashreplace"))
 
     def write_checkpoint(self, run: str, done: int, island: int, content: bytes) -> None:
-        self._leftovers.add(run)
+        self._checkpointed.add(run)
         write_atomically(self.path / f"checkpoints/{run}/{done}-{island}.npz", content)
 
     def find_checkpoint(self, header: Content, islands: int) -> Checkpoint | None:
         """The latest of the run with this header that is whole for every island."""
-        if header["run"] not in self._leftovers:
+        if header["run"] not in self._checkpointed:
             return None
         folder = self.path / "checkpoints" / header["run"]
         marks = {int(path.name.partition("-")[0]) for path in folder.glob("[0-9]*-0.npz")}
@@ -143,12 +146,12 @@ class Store(Folder):
                 notice(f"{error}; its work is redone")
                 continue
             if all(found["length"] == header["length"] for found in headers):
-                return Checkpoint(paths, headers[0])
+                return Checkpoint(done, paths, headers[0])
         return None
 
     def drop_checkpoints(self, run: str, but: int | None = None) -> None:
         """All of a run's, or all but those taken after `but` steps."""
-        if run not in self._leftovers:
+        if run not in self._checkpointed:
             return
         folder = self.path / "checkpoints" / run
         if but is None:
@@ -156,11 +159,6 @@ class Store(Folder):
         for path in folder.glob("*.npz"):
             if not path.name.startswith(f"{but}-"):
                 path.unlink()
-
-    def _drop_leftovers(self, run: str) -> None:
-        if run in self._leftovers:
-            (self.path / f"failures/{run}.txt").unlink(missing_ok=True)
-            self.drop_checkpoints(run)
 
     def _successors_of_finished(self, earlier: Manifest) -> set[str]:
         """The runs of this study that take the place of those which the earlier one shows."""

@@ -157,7 +157,7 @@ def test_a_file_that_is_replaced_while_the_study_runs(lab, monkeypatch):
     (action := lab / "action.txt").write_text("4")
     (lab / "mine.py").write_text(FIXED.format(action="int(open('action.txt').read())"))
     monkeypatch.setattr(
-        "handaxe.experiments.studies.run_jobs.Progress.end", lambda *_, **__: action.write_text("0")
+        "handaxe.experiments.studies.run_jobs.RunJob.store", lambda *_: action.write_text("0")
     )
     with pytest.raises(RunsFailed, match=r"1 of 2 runs.*action\.txt is not the file that it was"):
         run_study(SMALL | {"learner": "mine:Fixed", "replicates": 2}, "out")

@@ -18,7 +18,6 @@ from study_tools import EVOLVE, IMPROVE, WORLD, assert_same, contents, take_log,
 
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.experiments import evolve, improve, load, run_study
-from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.studies import (
     PartialStudyWarning,
     RunsFailed,
@@ -26,7 +25,6 @@ from handaxe.experiments.studies import (
     load_world,
     read_manifest,
 )
-from handaxe.experiments.studies.run_jobs import Progress
 
 
 @pytest.fixture(scope="module")
@@ -334,16 +332,15 @@ def test_a_dry_run_prints_the_size_and_writes_nothing(out, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("terminal", [True, False])
-def test_the_time_left_shows_in_a_terminal_and_not_in_a_pipe(terminal, monkeypatch, capsys):
-    clock = 0
-    monkeypatch.setattr("time.monotonic", lambda: clock)
+def test_the_time_left_shows_in_a_terminal_and_not_in_a_pipe(
+    terminal, monkeypatch, capsys, tmp_path
+):
+    spec = {"steps": 5, "world": WORLD, "replicates": 5}
+    run_study(spec, tmp_path)
+    monkeypatch.setattr("time.monotonic", lambda: 20 * len(list(tmp_path.glob("runs/*"))))
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setenv("COLUMNS", "100")
-    with progress_bar("study", 1) as bar:
-        progress = Progress(bar)
-        progress.plan(runs=10, finished=5, work=1000, work_left=500)
-        for clock in (500, 520):
-            progress.end(f"run{clock}", 100, finished=True)
+    run_study(spec | {"replicates": 10}, tmp_path)  # by this clock, each run takes 20 seconds
     shown = capsys.readouterr().err
     assert "7 of 10 runs, 70% of the work, about 0:01:00 left" in shown if terminal else not shown
 

@@ -127,7 +127,7 @@ class TestLocalWorkers(OnAnyBackend):
             yield cluster
 
     def test_runs_that_raise_or_crash_do_not_sink_the_others(self, cluster, tmp_path, monkeypatch):
-        monkeypatch.setattr("handaxe.experiments.studies.jobs.Job.max_losses", 2)
+        monkeypatch.setattr("handaxe.experiments.studies.jobs.WorkerJob.max_losses", 2)
         cases = [{"learner_settings.crash_at": 3}, {"learner_settings.fail_at": 3}, {}]
         spec = {"steps": 20, "world": WORLD, "learner": study_learners.Wanderer, "cases": cases}
         with pytest.raises(RunsFailed, match="2 of 3 runs failed") as caught:
