@@ -155,7 +155,7 @@ def draw_late_means(panel: Axes, summary: Summary, column: str) -> None:
     for index, (name, row) in enumerate(series.items()):
         places = [condition.varied[key] for condition in row]
         mean, margin, _ = zip(*(_late(condition, column) for condition in row), strict=True)
-        style = _style(index) | {"marker": "o", "ms": 4 if len(row) < 40 else 2, "lw": 1}
+        style: Any = _style(index) | {"marker": "o", "ms": 4 if len(row) < 40 else 2, "lw": 1}
         panel.errorbar(places, mean, margin, label=name, **style)
         if any(condition.prediction for condition in row):
             predicted = [_predicted(condition, column) for condition in row]

@@ -207,11 +207,11 @@ def test_an_artifact_study_is_set_beside_theory_and_survives_damage(tmp_path):
     assert float(row[-1]) == pytest.approx(exact, abs=1e-3)
     assert abs(mean - exact) < 2 * margin < 0.05 * exact  # 2 margins are 4 standard errors
 
-    for path in tmp_path.glob("history/*"):
+    for path in tmp_path.glob("runs/*"):
         path.write_bytes(b"")
     page = report(tmp_path).read_text("utf-8")
     assert "partial: 0 of 4 runs" in page
-    assert "its checksum does not match" in page
+    assert page.count("is damaged") == 4
 
 
 def test_a_scorecard_says_where_each_interval_lies(scorecard):

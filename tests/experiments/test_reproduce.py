@@ -194,7 +194,7 @@ def test_an_interrupted_reproduction_says_so_and_resumes(everything, tmp_path, m
     with pytest.raises(ValueError, match="no verdicts yet for fig7"):
         Verdicts.read(tmp_path)
 
-    stored = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/chains/history/*")}
+    stored = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/chains/runs/*")}
     result = CliRunner().invoke(app, arguments)
     assert result.exit_code == 0
     assert "underestimates" in result.stdout
