@@ -11,21 +11,21 @@ _ARTIFACT = "artifact.views.maker:Artifact"
 _FORAGER = "foraging.views.forager:Forager"
 
 
-class _Entry(NamedTuple):
+class _TaskEnv(NamedTuple):
     version: int
     view: str  # its classes end in Env and VectorEnv
     steps: int
     options: dict[str, Any]
 
 
-def _artifact(version: int, dimensions: int, **changes: Any) -> _Entry:
+def _artifact(version: int, dimensions: int, **changes: Any) -> _TaskEnv:
     # A blind learner settles at z² = n/2, so the start is on average 8 times too far out in z².
     options = {"dimensions": dimensions, "sensitivity": 1.0, "max_step": 0.5, "tier": "standard"}
-    return _Entry(version, _ARTIFACT, 5000, options | {"optimum_spread": 2.0} | changes)
+    return _TaskEnv(version, _ARTIFACT, 5000, options | {"optimum_spread": 2.0} | changes)
 
 
-def _forager(**options: Any) -> _Entry:
-    return _Entry(1, _FORAGER, 4000, options)
+def _forager(**options: Any) -> _TaskEnv:
+    return _TaskEnv(1, _FORAGER, 4000, options)
 
 
 _ENTRIES = {
@@ -42,8 +42,8 @@ _ENTRIES = {
     # What was learned 550 steps ago is half out of date, so the measured half is a steady state.
     "tracking-10": _artifact(1, 10, optimum_drift=0.01),
     "artifact-10-hard": _artifact(1, 10, tier="hard"),
-    "artifact-rugged": _Entry(1, "artifact.views.rugged:Rugged", 5000, {}),
-    "foraging-reversal": _Entry(
+    "artifact-rugged": _TaskEnv(1, "artifact.views.rugged:Rugged", 5000, {}),
+    "foraging-reversal": _TaskEnv(
         1, "foraging.views.reversal:Reversal", 4000, {"season_length": 50, "reliability": 0.8}
     ),
 }

@@ -69,11 +69,10 @@ class _FencedLearner:
         return self._call(self._learner.act, _only(alive, observations), alive)
 
     def learn(self, experience: Experience) -> None:
-        newcomers = experience.valid | experience.terminal
-        blanked = Experience(*(_only(newcomers, array) for array in experience))
-        # The slot of one who died may hold a resident's child by now.
-        following = _only(experience.valid, experience.next_observations)
-        self._call(self._learner.learn, blanked._replace(next_observations=following))
+        observations, actions, rewards, following, valid, terminal = experience
+        acted = [_only(valid | terminal, array) for array in (observations, actions, rewards)]
+        following = _only(valid, following)  # one who died may have left its slot to a resident
+        self._call(self._learner.learn, Experience._make([*acted, following, valid, terminal]))
 
     def inherit(self, children: NDArray[np.int64], parents: NDArray[np.int64]) -> None:
         self._call(self._learner.inherit, children, parents)
@@ -133,4 +132,5 @@ class _TraitsOnly:
 
 def _only(slots: NDArray[np.bool_], array: NDArray[Any]) -> NDArray[Any]:
     """A copy, with zeros in the other slots."""
-    return np.asarray((array.T * slots).T, order="C")
+    # Broadcasting over rows as short as these is several times slower.
+    return np.asarray(array * slots.repeat(array.size // slots.size).reshape(array.shape))

@@ -39,8 +39,8 @@ COLUMNS = {
 FORMAT = Format("scorecard", from_version_1, from_version_2)
 _LUCK = 0.01  # the share of a ceiling by which an interval may miss it
 _IMPOSSIBLE = (
-    "its score is withheld, since the whole interval lies above the ceiling of {}, which no agent "
-    "can pass. The task gives something away, or its bound is wrong"
+    "its score is withheld, since the whole interval lies above the ceiling of {}. "
+    "Unless the episodes are too few, the task gives something away or its bound is wrong"
 )
 
 

@@ -327,7 +327,7 @@ def test_every_baseline_plays_and_leaves_the_global_generators_alone(name, monke
     tasks = [
         task for task in TASKS.values() if isinstance(task, Task) and BASELINES[name].fits(task)
     ]
-    scores = score(name, [tasks[0], tasks[-1]], seed=1, episodes=2)
+    scores = score(name, [tasks[0], tasks[-1]], seed=1, episodes=4)
     assert states() == before
     assert np.isfinite(scores[["score", "low", "high"]]).all(axis=None)
     privileged = name in ("insight", "fictitious") or name.endswith("-pretrained")

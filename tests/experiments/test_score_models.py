@@ -10,7 +10,7 @@ from short_scoring import short_tasks  # noqa: F401
 from stable_baselines3 import DQN, PPO, SAC
 
 from handaxe.agents.sb3.pretrained import PolicyAgent
-from handaxe.experiments import score
+from handaxe.experiments import make_scorecard, score
 
 pytestmark = pytest.mark.usefixtures("short_tasks")
 
@@ -102,9 +102,13 @@ def test_a_recurrent_model_keeps_a_memory_for_each_episode(tmp_path, monkeypatch
     model.policy.action_net.weight.data *= 300  # so that what it remembers shows in its actions
     monkeypatch.setenv("HOME", str(tmp_path))
     model.save(tmp_path / "model")
-    saved = score("~/model", "artifact-2", seed=1, deterministic=True).score.item()
-    with_memory = score(lambda *_: Remembering(model), "artifact-2", seed=1).score.item()
-    without = score(lambda *_: ByPredict(model, np.asarray), "artifact-2", seed=1).score.item()
+
+    def measured(agent, **options):
+        return make_scorecard(agent, "artifact-2", seed=1, **options).measurements["artifact-2"]
+
+    saved = measured("~/model", deterministic=True)
+    with_memory = measured(lambda *_: Remembering(model))
+    without = measured(lambda *_: ByPredict(model, np.asarray))
     assert saved == pytest.approx(with_memory, rel=1e-4)
     assert saved != pytest.approx(without, rel=1e-2)
 
