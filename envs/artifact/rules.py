@@ -13,7 +13,7 @@ from handaxe.envs.core.draws import gamma, normal, uniform
 from handaxe.envs.streams import Stream
 
 __all__ = [
-    "Comparison",
+    "Judgement",
     "Parameters",
     "acceptance",
     "accepts",
@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 
-class Comparison(NamedTuple):
+class Judgement(NamedTuple):
     """How one artifact fared against the one that was held."""
 
     adopted: bool
@@ -53,9 +53,9 @@ def acceptance(sensitivity: float, gain: float, weight: float = 1.0) -> float:
 
 
 @inline
-def compare(stream: Stream, sensitivity: float, gain: float, weight: float = 1.0) -> Comparison:
+def compare(stream: Stream, sensitivity: float, gain: float, weight: float = 1.0) -> Judgement:
     luck, chance = uniform(stream), acceptance(sensitivity, gain, weight)
-    return Comparison(luck < chance, gain, weight, chance, luck)
+    return Judgement(luck < chance, gain, weight, chance, luck)
 
 
 @inline
@@ -64,7 +64,7 @@ def accepts(stream: Stream, sensitivity: float, gain: float) -> bool:
 
 
 @inline
-def perceived_gain(sensitivity: float, comparison: Comparison) -> float:
+def perceived_gain(sensitivity: float, comparison: Judgement) -> float:
     """How much better the new artifact seemed, with a Gumbel error added to each payoff.
 
     The difference of two such errors is logistic, so the number that decided the choice is also the
@@ -90,7 +90,7 @@ def try_out(
     payoffs: Floats,
     slot: int,
     trial: Floats,
-) -> Comparison:
+) -> Judgement:
     """One trial: the individual in `slot` adopts the artifact `trial`, or not, by Eq. 1."""
     value = payoff(parameters, trial)
     gain = payoff_gain(parameters, trial, value, positions[slot], payoffs[slot])

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from handaxe.envs.artifact.config import Culture, Floats
 from handaxe.envs.artifact.network import Indices, Links, links_of, look_around
 from handaxe.envs.artifact.payoffs import Parameters, failed, payoff, payoff_gain
-from handaxe.envs.artifact.rules import Comparison, acceptance, adopt, compare, gaussian_trial
+from handaxe.envs.artifact.rules import Judgement, acceptance, adopt, compare, gaussian_trial
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.core.draws import uniform
@@ -72,7 +72,7 @@ def judge_model(
     payoffs: Floats,
     learner: int,
     choice: tuple[int, float],
-) -> Comparison:
+) -> Judgement:
     """Whether the learner follows the chosen model, whose artifact it judges as it is."""
     model, weight = choice
     gain = payoff_gain(
@@ -80,7 +80,7 @@ def judge_model(
     )
     if copying.by_payoff:
         return compare(stream, parameters.sensitivity, gain, weight)
-    return Comparison(True, gain, weight, 1.0, 0.5)
+    return Judgement(True, gain, weight, 1.0, 0.5)
 
 
 @inline
@@ -93,7 +93,7 @@ def try_copying(
     learner: int,
     choice: tuple[int, float],
     trial: Floats,
-) -> Comparison:
+) -> Judgement:
     """Judge the model, and then make a copy, with its errors."""
     comparison = judge_model(stream, parameters, copying, positions, payoffs, learner, choice)
     if comparison.adopted:

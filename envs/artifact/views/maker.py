@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import ArtifactConfig, Floats, length
 from handaxe.envs.artifact.landscape import Landscape
-from handaxe.envs.artifact.rules import Comparison, Parameters, payoff, try_out
+from handaxe.envs.artifact.rules import Judgement, Parameters, payoff, try_out
 from handaxe.envs.artifact.views.scene import ArtifactScene
 from handaxe.envs.artifact.views.task import (
     DISPLACEMENT,
@@ -64,7 +64,7 @@ class Artifacts:
         self._seen = np.zeros((count, *space.shape), np.float32)
         self._state = self._streams, self._points, self._values, self._seen
         self._actions = np.zeros((count, dimensions))
-        self._comparisons = np.zeros((count, len(Comparison._fields)))
+        self._comparisons = np.zeros((count, len(Judgement._fields)))
 
     @property
     def offsets(self) -> Floats:
@@ -177,15 +177,15 @@ def _spell_out(choice: int, actions: Floats, index: int) -> None:
 
 
 @inline
-def _keep(comparison: Comparison, rows: Floats, index: int) -> None:
+def _keep(comparison: Judgement, rows: Floats, index: int) -> None:
     row = rows[index]
     row[0], row[1], row[2], row[3], row[4] = comparison
 
 
 @inline
-def _kept(rows: Floats, index: int) -> Comparison:
+def _kept(rows: Floats, index: int) -> Judgement:
     row = rows[index]
-    return Comparison(row[0] > 0, row[1], row[2], row[3], row[4])
+    return Judgement(row[0] > 0, row[1], row[2], row[3], row[4])
 
 
 @kernel

@@ -10,7 +10,7 @@ from handaxe.envs.artifact.config import ArtifactConfig, Culture, Floats
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.network import Indices
 from handaxe.envs.artifact.rules import (
-    Comparison,
+    Judgement,
     Parameters,
     adopt,
     gaussian_trial,
@@ -227,14 +227,14 @@ def _copy(
     payoffs: Floats,
     index: int,
     model: int,
-) -> tuple[int, Comparison]:
+) -> tuple[int, Judgement]:
     """Whom the agent followed, and how that went."""
     positions, choice = points[POSITION], (model, 1.0)
     if model == _UNDECIDED:
         count = find_models(stream, copying, payoffs.size, index)
         if count == 0:
             _note_way_to(points, index, index)
-            return _NOBODY, Comparison(False, 0.0, 1.0, 0.0, 0.5)
+            return _NOBODY, Judgement(False, 0.0, 1.0, 0.0, 0.5)
         choice = choose_model(stream, parameters, positions, payoffs, copying.models, count)
     _note_way_to(points, index, choice[0])
     made = judge_model(stream, parameters, copying, positions, payoffs, index, choice)
@@ -242,7 +242,7 @@ def _copy(
         _make_copy(stream, parameters, copying.error, points, payoffs, index, choice[0])
     # One who copies at random still sees a noisy difference, which decides nothing.
     luck = made.luck if copying.by_payoff else uniform(stream)
-    return choice[0], Comparison(made.adopted, made.gain, made.weight, made.chance, luck)
+    return choice[0], Judgement(made.adopted, made.gain, made.weight, made.chance, luck)
 
 
 @kernel

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import ArtifactConfig, Floats, Spread
 from handaxe.envs.artifact.rules import (
-    Comparison,
+    Judgement,
     Parameters,
     drift,
     payoff,
@@ -114,7 +114,7 @@ def move_optimum(
 
 
 @inline
-def with_secret_luck(stream: Stream, comparison: Comparison) -> Comparison:
+def with_secret_luck(stream: Stream, comparison: Judgement) -> Judgement:
     """The same outcome, with other luck that would have led to it.
 
     The perceived gain shows its luck to many digits. From those of one draw a short search finds
@@ -125,12 +125,12 @@ def with_secret_luck(stream: Stream, comparison: Comparison) -> Comparison:
     share -= np.floor(share)
     rejected = 1.0 - adopted  # as a number, since a branch on it is mispredicted
     other_luck = rejected * chance + share * abs(rejected - chance)
-    return Comparison(adopted, gain, weight, chance, other_luck)
+    return Judgement(adopted, gain, weight, chance, other_luck)
 
 
 @inline
 def show_trial(
-    tier: int, sensitivity: float, comparison: Comparison, points: Floats, index: int, seen: Seen
+    tier: int, sensitivity: float, comparison: Judgement, points: Floats, index: int, seen: Seen
 ) -> None:
     """Write into `seen[index]` what an individual tried, and how that went."""
     dimensions = points.shape[2]
