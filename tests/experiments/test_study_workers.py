@@ -181,6 +181,39 @@ def test_an_address_with_no_cluster_is_refused_at_once(tmp_path):
             run_study(EVOLVE, tmp_path, address=f"127.0.0.1:{deaf.getsockname()[1]}")
 
 
+def test_a_ray_node_with_another_version_is_named_and_set_aside(tmp_path, monkeypatch):
+    import ray
+
+    (metadata := tmp_path / "site" / "none").mkdir(parents=True)
+    spec, notices = {"replicates": 12, "steps": 20, "world": WORLD}, []
+    run_study(spec, tmp_path / "here")
+    with ray_nodes.two_nodes(second_path=metadata.parent) as nodes:
+        ray.init(address=nodes.address)
+        try:
+            for package in ("numpy", "pandas"):
+                metadata = metadata.rename(metadata.with_name(f"{package}-1.0.dist-info"))
+                (metadata / "METADATA").write_text(f"Name: {package}\nVersion: 1.0\n")
+                # The sound node is kept busy until the other has been tried.
+                sound = {"ray.io/node-id": nodes.head_node.node_id}
+                busy = ray.remote(num_cpus=1, label_selector=sound)(type("Busy", (), {})).remote()
+                ray.get(busy.__ray_ready__.remote())
+
+                def notice(text, busy=busy):
+                    if "set aside" in text:
+                        notices.append(text)
+                        ray.kill(busy)
+
+                monkeypatch.setattr("handaxe.experiments.studies.jobs.notice", notice)
+                run_study(spec, tmp_path / package, address="auto")
+                assert_same(tmp_path / "here", tmp_path / package)
+            (odd,) = nodes.worker_nodes
+        finally:
+            ray.shutdown()
+    for text, package in zip(notices, ("numpy", "pandas"), strict=True):
+        assert text.startswith(f"node {socket.gethostname()} (")
+        assert f"id {odd.node_id[:8]}) is set aside: it has {package} 1.0, but" in text
+
+
 @pytest.fixture(scope="module")
 def nodes():
     with ray_nodes.two_nodes() as nodes:
@@ -229,27 +262,6 @@ class TestRay(OnAnyBackend):
         assert [outcome for _, outcome in cluster.run(jobs, memory=2**29)] == [2**29]
         with Cluster(address="auto") as whole, pytest.raises(ValueError, match="no node has the"):
             list(whole.run(deque([FunctionJob("huge", int)]), memory=2**50))
-
-    @pytest.mark.parametrize("package", ["numpy", "pandas"])
-    def test_a_node_with_another_version_is_named_and_set_aside(
-        self, package, nodes, tmp_path, capsys, monkeypatch
-    ):
-
-        (metadata := tmp_path / f"site/{package}-1.0.dist-info").mkdir(parents=True)
-        (metadata / "METADATA").write_text(f"Name: {package}\nVersion: 1.0\n")
-        with monkeypatch.context() as patch:
-            patch.setenv("PYTHONPATH", str(metadata.parent))
-            odd = nodes.add_node(**ray_nodes.NODE)
-        try:
-            spec = {"replicates": 12, "steps": 80, "world": WORLD}
-            run_study(spec, tmp_path / "here")
-            run_study(spec, tmp_path / "there", address="auto")
-        finally:
-            nodes.remove_node(odd)
-        notices = capsys.readouterr().err
-        assert f"id {odd.node_id[:8]}) is set aside: it has {package} 1.0, but" in notices
-        assert notices.count("set aside") == 1
-        assert_same(tmp_path / "here", tmp_path / "there")
 
     def test_a_lost_node_costs_only_the_work_since_the_checkpoint(self, cluster, nodes, tmp_path):
         """It goes last, since it leaves one node."""

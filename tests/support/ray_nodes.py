@@ -19,7 +19,8 @@ NODE["object_store_memory"] = 10**8
 
 
 @contextmanager
-def two_nodes():
+def two_nodes(second_path=None):
+    """`second_path` is a folder in which the second node looks for packages first."""
     from ray import cluster_utils
 
     # A short path, since those of Ray's sockets start with it.
@@ -32,7 +33,10 @@ def two_nodes():
         try:
             # A lost node is noticed in seconds, where by default it takes half a minute.
             nodes.add_node(**NODE, _system_config={"health_check_period_ms": 500})
-            nodes.add_node(**NODE)
+            with pytest.MonkeyPatch.context() as second:
+                if second_path:
+                    second.setenv("PYTHONPATH", str(second_path), prepend=os.pathsep)
+                nodes.add_node(**NODE)
             yield nodes
         finally:
             nodes.shutdown()
