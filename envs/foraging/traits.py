@@ -14,6 +14,24 @@ KIND = "kind"  # the trait of a mixture that says which learner an individual ha
 
 
 @dataclasses.dataclass(frozen=True)
+class Normal:
+    """A mutation: with the chance `rate`, a number gets Gaussian noise of deviation `sd`.
+
+    Either may be the name of a setting.
+    """
+
+    sd: float | str
+    rate: float | str = 1.0
+
+    def resolved(self, name: str, settings: Mapping[str, Any]) -> "Normal":
+        """With numbers in place of names, and checked. `name` is of what mutates."""
+        return Normal(
+            real(f"sd of the mutation of {name}", _number(name, self.sd, settings), 0, LARGEST),
+            real(f"rate of the mutation of {name}", _number(name, self.rate, settings), 0, 1),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
 class Trait(Declaration):
     """A number that each individual has, or `size` of them.
 
