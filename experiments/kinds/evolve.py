@@ -108,7 +108,9 @@ class Evolve(Kind):
 
 class Evolving(Simulation):
     def __init__(self, job: Job, island: int) -> None:
-        self._job, spec = job, spec_of(job.settings, job.keep)
+        # To check the defaults again would take as long as a short run.
+        chosen = {k: value for k, value in job.settings.items() if DEFAULTS.get(k, ...) != value}
+        self._job, spec = job, spec_of(chosen, job.keep)
         self.run: Evolution
         if spec.islands.count > 1:
             self.run = self._island = Island(spec, job.seed, island)

@@ -65,6 +65,8 @@ class Improve(Kind):
             defaults=defaults,
             work=plan.trials * plan.chains,
             rows=rows,
+            memory=plan.size,
+            libraries=("networkx",) if settings.get("network") == "small_world" else (),
             unused={key: "nobody copies" for key in idle if settings[key] != defaults[key]},
         )
 

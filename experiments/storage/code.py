@@ -111,6 +111,13 @@ def loaded_digest(name: str) -> str:
     return _unfilled(_walk(name))[0]
 
 
+def library_versions(names: Iterable[str]) -> dict[str, str]:
+    """Those of the libraries that this code uses, without the part that names a build."""
+    used = {library for name in names for library in getattr(_walk(name), "libraries", ())}
+    versions = {name: getattr(sys.modules.get(name), "__version__", "") for name in sorted(used)}
+    return {name: str(version).partition("+")[0] for name, version in versions.items() if version}
+
+
 def importable_name(thing: Any) -> str:
     """The `module:name` of a class or function. One without, such as a lambda, is given one."""
     with suppress(UnknownName, AttributeError):
@@ -169,11 +176,15 @@ class _UserCode(Reach):
         file = getattr(sys.modules.get(module.partition(".")[0]), "__file__", None)
         self._folder = str(Path(file).parent) if file else ""
         self.modules: set[str] = set()  # reached, or imported inside a function
+        self.libraries: set[str] = set()  # the packages at which the walk stopped
         self.caches: list[Any] = []  # functions under `functools.cache`
         super().__init__(root)
 
     def _is_library(self, module: object) -> bool:
-        if str(module).startswith("handaxe.") or super()._is_library(module):
+        if str(module).startswith("handaxe."):
+            return True
+        if super()._is_library(module):
+            self.libraries.add(str(module).partition(".")[0])
             return True
         self.modules.add(str(module))
         return False

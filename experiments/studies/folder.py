@@ -1,9 +1,10 @@
 """The layout of a study folder, and checked reads from it."""
 
 import io
+import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from handaxe.experiments.studies.manifest import MANIFEST, Manifest, kind_of
 from handaxe.experiments.studies.migrations import RUN_STEPS, SeparateFiles
 
 RECEIPT, CHECKPOINT = Format("run", *RUN_STEPS), Format("checkpoint", *RUN_STEPS)
+_MOST_HELD = 2**18  # bytes. A run's file is read at once up to this size, and else by tables.
 _LEAST_COMPRESSED = 2**14  # bytes. A smaller table is quicker to write and read as it is.
 
 
@@ -26,6 +28,11 @@ class RunFile:
 
     def __init__(self, path: str) -> None:
         self.path = path
+        with io.FileIO(path) as file:
+            small = os.fstat(file.fileno()).st_size <= _MOST_HELD
+            content = file.readall() if small else b""
+        with self._noticing_damage():
+            self._held = zipfile.ZipFile(io.BytesIO(content)) if small else None
         self.receipt = RECEIPT.unseal(self._member("run.json"), path)
 
     @staticmethod
@@ -46,13 +53,20 @@ class RunFile:
         return pa.ipc.open_file(self.content(name)).read_all()
 
     def _member(self, member: str) -> bytes:
-        with open(self.path, "rb") as file:  # noqa: PTH123  (a Path costs more than the reading)
-            try:
-                return zipfile.ZipFile(file).read(member)  # which checks its CRC
-            except MemoryError:
-                raise
-            except Exception as error:  # zipfile answers damage with a dozen kinds of error
-                raise DamagedFile(f"{self.path} is damaged: {error}") from error
+        with self._noticing_damage():
+            if self._held:
+                return self._held.read(member)  # which checks its CRC
+            with zipfile.ZipFile(self.path) as archive:
+                return archive.read(member)
+
+    @contextmanager
+    def _noticing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile answers damage with a dozen kinds of error
+            raise DamagedFile(f"{self.path} is damaged: {error}") from error
 
 
 def encoded_table(frame: pd.DataFrame | Mapping[str, Any]) -> bytes:

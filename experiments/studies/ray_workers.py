@@ -43,7 +43,8 @@ class RayCluster:
         return self._memory == reserved
 
     def size(self) -> int:
-        nodes = [node for node in ray.nodes() if node["Alive"]]
+        listed = ray.nodes()  # type: ignore[no-untyped-call]
+        nodes = [node for node in listed if node["Alive"]]
         usable = [node["Resources"] for node in nodes if node["NodeID"] not in self._unfit]
         room = sum(
             int(min(node.get("CPU", 0), node.get("memory", 0) // max(self._memory, 1)))
@@ -93,7 +94,8 @@ def _actor_class() -> type:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
         def node(self) -> tuple[str, str]:
-            node, address = ray.get_runtime_context().get_node_id(), ray.util.get_node_ip_address()
+            node = ray.get_runtime_context().get_node_id()
+            address = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
             return node, f"{socket.gethostname()} ({address}, id {node[:8]})"
 
         def answer(self, call: bytes) -> bytes:

@@ -26,7 +26,7 @@ class Results:
 
     def __repr__(self) -> str:
         stored = Folder.open(self.folder)
-        manifest, finished = stored.manifest, len(list(stored.finished(lambda fault: None)))
+        manifest, finished = stored.manifest, sum(1 for _ in stored.finished(lambda fault: None))
         runs = f"{finished:,} of {stored.runs:,} runs"
         swept = f", over {', '.join(manifest['swept'])}" * bool(manifest["swept"])
         return f"<Results of {manifest['experiment']} in {self.folder}: {runs}{swept}>"

@@ -176,7 +176,7 @@ class IslandsJob(RunJob):
 
     def _by_island(self, calls: dict[int, Call]) -> Rounds:
         """A round whose answers are by island, as one list."""
-        merged = {}
+        merged: dict[int, Any] = {}
         for answer in (yield from self._ask(calls)):
             merged |= answer
         return [merged[island] for island in range(self.width)]

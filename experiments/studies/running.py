@@ -129,7 +129,7 @@ def preview(study: Study, out: str | PathLike[str] | None = None) -> str:
     rows = study.replicates * sum(condition.rows for condition in conditions.values())
     lines.append(f"In all: {work:,} {unit}, {rows:,} rows of history")
     if out is not None and (store := Store(user_path(out), study)).earlier:
-        lines.append(f"{out} holds {len(list(store.finished(lines.append))):,} of these runs")
+        lines.append(f"{out} holds {sum(1 for _ in store.finished(lines.append)):,} of these runs")
     return "\n".join(lines)
 
 

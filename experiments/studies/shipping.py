@@ -25,6 +25,7 @@ class Bundle(NamedTuple):
     """What a worker needs to run the driver's code."""
 
     software: Mapping[str, str]
+    libraries: Mapping[str, str]  # the versions of those that the user's code refers to
     paths: list[str]  # for a worker on this disk: the working folder, and `sys.path`
     files: Mapping[str, bytes]  # for any other
     modules: list[str]  # the user's, of which the next study may bring other versions
@@ -40,9 +41,10 @@ def bundle(software: Mapping[str, str], same_disk: bool) -> Bundle:
     copies = {name: copy for name in names if (copy := _copy(name, modules))}
     # DataFrames cross between the processes as pickles, which another pandas may not read.
     software = code.software((), ["pandas"]) | dict(software)
+    libraries = code.library_versions(names)
     if same_disk:
         paths = [str(Path(path).absolute()) for path in (".", *sys.path)]
-        return Bundle(software, paths, {}, modules, copies)
+        return Bundle(software, libraries, paths, {}, modules, copies)
     for name in code.named("file", software):
         path = Path(name)
         if path.is_file() and not (path.is_absolute() or ".." in path.parts):
@@ -54,7 +56,7 @@ def bundle(software: Mapping[str, str], same_disk: bool) -> Bundle:
             "package or under an absolute path"
         )
     contents = {name: path.read_bytes() for name, path in files.items()}
-    return Bundle(software, [], contents, modules, copies)
+    return Bundle(software, libraries, [], contents, modules, copies)
 
 
 def install(state: object, bundle: Bundle | None) -> str:
@@ -81,10 +83,14 @@ def install(state: object, bundle: Bundle | None) -> str:
         if needed != here and not (key == code.OUR_SOURCE and "edited" in needed):
             return f"it has {key} {here}, but the driver has {needed}"
     names = code.named("code", bundle.software)
-    problem = next(filter(None, (_load(name, bundle) for name in names)), "")
-    if not problem:
-        code.clear_caches(names)
-    return problem
+    for name in names:
+        if problem := _load(name, bundle):
+            return problem
+    for library, here in code.library_versions(names).items():
+        if (needed := bundle.libraries.get(library, here)) != here:
+            return f"it has {library} {here}, but the driver has {needed}"
+    code.clear_caches(names)
+    return ""
 
 
 def _load(name: str, bundle: Bundle) -> str:

@@ -170,6 +170,8 @@ class Study:
                 del flat[key]
             elif key in self.kind.aliases:
                 raise ValueError(f"unknown key {key!r}; did you mean {self.kind.aliases[key]!r}?")
+            elif others := [name for name in built_in() if key in find_kind(name).keys()]:  # noqa: SIM118
+                raise ValueError(f"unknown key {key!r}; it needs experiment = {others[0]!r}")
             else:
                 raise unknown_key(key, [*self._keys, *further, *OF_STUDY])
         return self.kind.condition(flat, self.keep)

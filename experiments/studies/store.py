@@ -211,4 +211,5 @@ def _lengths(manifest: Manifest) -> dict[str, int]:
 
 def _outline(manifest: Manifest) -> object:
     """What says which runs a manifest shows, and in what order."""
-    return list(_lengths(manifest).items()), manifest["replicates"], manifest["next_length"]
+    lengths = list(_lengths(manifest).items())
+    return lengths, manifest["swept"], manifest["replicates"], manifest["next_length"]

@@ -192,8 +192,10 @@ def test_any_other_change_is_refused(change, message, out):
     assert contents(out) == before
 
 
+@pytest.mark.parametrize("held", [0, 2**18], ids=["large", "small"])
 @pytest.mark.parametrize("damage", ["flipped", "emptied", "swapped"])
-def test_a_damaged_file_is_named_and_redone(damage, whole, out, capsys):
+def test_a_damaged_file_is_named_and_redone(damage, held, whole, out, capsys, monkeypatch):
+    monkeypatch.setattr("handaxe.experiments.studies.folder._MOST_HELD", held)
     path, other, *_ = sorted((out / "runs").iterdir())
     if damage == "flipped":
         content = bytearray(path.read_bytes())

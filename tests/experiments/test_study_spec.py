@@ -83,6 +83,7 @@ def test_the_examples_run_when_shortened(path, tmp_path):
         ({"world": {"steps": 9}}, "'world.steps'; did you mean 'steps'"),
         ({"sweep": {"season_length": [1]}}, "'season_length'; did you mean 'world.season_length'"),
         ({"swep": {"steps": [1]}}, "'swep.steps'; did you mean 'sweep.steps'"),
+        ({"trials": 1}, "unknown key 'trials'; it needs experiment = 'improve'"),
         ({"banana": 1}, "unknown key 'banana'$"),
         ({"world": {"colour": 1}}, "unknown key 'world.colour'$"),
         ({"sweep": {"steps": {"from": 1, "to": 9}}}, "sweep.steps needs start, stop and count"),

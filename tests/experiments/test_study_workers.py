@@ -138,6 +138,12 @@ class TestLocalWorkers(OnAnyBackend):
         with pytest.warns(UserWarning, match="1 of 3 runs"):
             assert len(load(tmp_path, "summary")) == 1
 
+    def test_a_worker_needs_the_libraries_of_the_users_code(self, cluster, lab, monkeypatch):
+        monkeypatch.setattr("scipy.__version__", "0.1")
+        (lab / "mine.py").write_text("import scipy\ndef pi(living): return scipy.constants.pi")
+        with pytest.raises(ValueError, match=r"it has scipy .* the driver has 0\.1"):
+            run_study({"steps": 5, "measures": {"pi": "mine:pi"}}, "out", cluster=cluster)
+
     def test_a_job_that_dies_in_the_middle_of_its_answer_fails_alone(self, cluster):
         def die_while_answering():
             frame = sys._getframe()
