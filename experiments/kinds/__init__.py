@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -48,6 +49,7 @@ class Condition:
     rows: int  # of one run's history, at most
     memory: int = 0  # bytes that one island takes
     libraries: tuple[str, ...] = ()  # besides NumPy and numba, whose versions can change a run
+    files: tuple[Path, ...] = ()  # that its runs read, however their names are spelt
     # Why some settings have no effect. One that has none in any condition is refused.
     unused: Mapping[str, str] = field(default_factory=dict)
     # Those that have no effect at any value, and why. They may be fixed, but must not vary.

@@ -83,6 +83,7 @@ def checked_condition(given: Settings, keep: list[str], known: KnownFacts) -> Co
         work=steps * spec.world.max_population * spec.islands.count,
         rows=rows,
         memory=_memory(spec, steps, learner, declared),
+        files=tuple(outside_inputs(str(settings["learner"]), spec.learner_settings)[1]),
         libraries=("torch", "stable-baselines3") if _uses_torch(spec, learner) else (),
         islands=spec.islands.count,
         interval=spec.islands.interval,

@@ -88,11 +88,12 @@ def code_names(settings: object) -> list[str]:
     return found
 
 
-def file_names(settings: object) -> list[str]:
-    """The files that `settings` gives as paths. Text is one only with a suffix or a folder."""
+def file_names(settings: object, any_text: bool = False) -> list[str]:
+    """The files that `settings` gives as paths. Text counts if it has a suffix or a folder."""
     found = set()
     for leaf in _leaves(settings):
-        if isinstance(leaf, os.PathLike) or (isinstance(leaf, str) and _PATH.search(leaf)):
+        is_path = isinstance(leaf, str) and (any_text or _PATH.search(leaf))
+        if is_path or isinstance(leaf, os.PathLike):
             with suppress(OSError, RuntimeError):  # text that no path could be
                 if user_path(leaf).is_file():
                     found.add(str(Path(leaf)))

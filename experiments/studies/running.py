@@ -183,14 +183,14 @@ def _jobs(sitting: Sitting) -> Iterator[RunJob]:
 def _inputs(study: Study, condition: Condition) -> list[str | Path]:
     """The `module:name`s and files that a condition's settings give."""
     names = code.code_names([study.experiment, condition.settings])
-    texts: list[Any] = []
+    files = code.file_names([condition.settings, condition.files])
     if names:
         # Only the user's code knows what its own settings mean, and it may open a file in C,
         # unseen. So any text in them is watched as if it were a path.
         ours = study.kind.keys() if study.experiment in built_in() else []
-        texts = [value for key, value in condition.settings.items() if key not in ours]
-    paths = [Path(text) for text in texts if isinstance(text, str)]
-    return [*names, *map(Path, code.file_names([condition.settings, paths]))]
+        theirs = [value for key, value in condition.settings.items() if key not in ours]
+        files += code.file_names(theirs, any_text=True)
+    return [*names, *map(Path, dict.fromkeys(files))]
 
 
 def _changes(record: Content, job: RunJob, digests: OpenedFiles) -> Iterator[tuple[str, str]]:

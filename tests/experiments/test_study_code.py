@@ -163,21 +163,22 @@ def test_a_file_that_is_replaced_while_the_study_runs(lab, monkeypatch):
         run_study(SMALL | {"learner": "mine:Fixed", "replicates": 2}, "out")
 
 
-def test_a_frozen_policy_that_is_saved_again(lab, monkeypatch):
+@pytest.mark.parametrize("name", ["~/policy.npz", "policy"])
+def test_a_frozen_policy_that_is_saved_again(name, lab, monkeypatch):
     from gymnasium import spaces
 
     from handaxe.agents import SingleAgent
 
     def save(seed):
-        own = SingleAgent("perceptron", spaces.Box(0, 1, (6,)), spaces.Discrete(5), seed=seed)
-        own.save(lab / "policy.npz")
+        agent = SingleAgent("perceptron", spaces.Box(0, 1, (6,)), spaces.Discrete(5), seed=seed)
+        agent.save(lab / Path(name).name)
 
     monkeypatch.setenv("HOME", str(lab))
     save(1)
-    spec = SMALL | {"learner": "frozen", "learner_settings": {"policy": "~/policy.npz"}}
+    spec = SMALL | {"learner": "frozen", "learner_settings": {"policy": name}}
     run_study(spec, "out")
     save(2)
-    assert_refused_unless_allowed(spec, "file ~/policy.npz")
+    assert_refused_unless_allowed(spec, f"file .*{Path(name).name}")
 
 
 def test_an_edit_to_handaxe_itself(lab, monkeypatch):
