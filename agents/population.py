@@ -20,21 +20,23 @@ from handaxe.agents.protocol import (
 )
 from handaxe.agents.registry import make_learner
 from handaxe.envs.core.arrays import unpack_bits
-from handaxe.envs.foraging import ACTIONS, ForagingConfig, ForagingWorld
+from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import Censuses
+from handaxe.envs.foraging.part import names_read
 from handaxe.envs.foraging.world import Step
 from handaxe.envs.streams import Seed
 
 
 def spec_for(config: ForagingConfig, seed: int) -> LearnerSpec:
+    sets_rewards = any("reward" in names_read(part) for part in config.parts.made.values())
     return LearnerSpec(
         slots=config.max_population,
         inputs=config.inputs,
-        actions=len(ACTIONS),
+        actions=len(config.actions),
         seed=seed,
         lamarckian=config.lamarckian,
         sexual=config.sexual,
-        largest_reward=np.inf if config.parts.have("after_eating") else config.food_energy,
+        largest_reward=np.inf if sets_rewards else config.food_energy,
         other_memory=config.memory,
     )
 

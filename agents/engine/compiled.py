@@ -13,7 +13,7 @@ from handaxe.agents.engine.states import Ranges, checked_arrays, upgraded_state,
 from handaxe.agents.protocol import LearnerSpec, is_built_in
 from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.core.arrays import Arrays, checked_births, checked_slots
-from handaxe.envs.foraging import ACTIONS, ForagingWorld
+from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
 from handaxe.envs.foraging.traits import Trait
 from handaxe.envs.streams import Stream
@@ -69,7 +69,7 @@ class CompiledLearner:
 
     def use_traits(self, world: ForagingWorld) -> None:
         if self._traits_from is not world.core:  # otherwise we are looking at its very arrays
-            spec, wanted = self.spec, (world.slots, world.config.inputs, len(ACTIONS))
+            spec, wanted = self.spec, (world.slots, world.config.inputs, len(world.config.actions))
             if (spec.slots, spec.inputs, spec.actions) != wanted:
                 raise ValueError(f"this learner was built for another world: {spec}")
             self._take_traits(world)
@@ -92,8 +92,8 @@ class CompiledLearner:
 
     def accompany(self, world: ForagingWorld, action: int) -> None:
         """Live in `world` for one step, in which slot 0 takes `action` whatever its brain says."""
-        if not 0 <= action < len(ACTIONS):
-            raise ValueError(f"action must be from 0 to {len(ACTIONS) - 1}, got {action}")
+        if not 0 <= action < self.spec.actions:
+            raise ValueError(f"action must be from 0 to {self.spec.actions - 1}, got {action}")
         self._live(world, NO_CENSUS, 1, True, int(action))
 
     def divergence(self) -> FloatingPointError:

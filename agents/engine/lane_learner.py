@@ -49,7 +49,8 @@ from handaxe.envs.compiler.lanes import (
 )
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits
 from handaxe.envs.core.checks import whole
-from handaxe.envs.foraging.state import ACTIONS, Agents
+from handaxe.envs.foraging.config import ACTIONS
+from handaxe.envs.foraging.state import Agents
 from handaxe.envs.streams import new_stream, next_bits
 
 Codes = NDArray[np.int32]
@@ -59,7 +60,7 @@ Block = Callable[..., None]
 MOST_INPUTS = 31  # an observation is packed into a 32-bit integer
 _DIVERGED = 10  # times the largest return; stable perceptrons overshoot it up to threefold
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
-_FORAGING_ACTIONS = tuple(range(len(ACTIONS)))
+_USUAL_ACTIONS = tuple(range(len(ACTIONS)))  # a loop over a tuple is unrolled
 
 
 class LaneKernels(NamedTuple):
@@ -74,6 +75,14 @@ class LaneKernels(NamedTuple):
 @inline
 def _value_limit(core: LearnerCore) -> Any:
     return min(core.value_limit * core.largest_reward[0], _LARGEST_FLOAT)
+
+
+@inline
+def _decide(core: LearnerCore, start: int, choices: Any, limit: float, key: Any) -> Any:
+    """From `brains.values`: where Q has diverged, the best value, and the actions."""
+    values = core.brains.values
+    absurd, best = diverged(values, choices, limit), best_value(values, choices)
+    return absurd, best, choose(core, start, values, choices, best, key)
 
 
 def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) -> LaneKernels:
@@ -124,10 +133,13 @@ def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) ->
             mask, actions = load(active, start), load(agents.action, start)
             if as_bits(mask):
                 evaluate(core.brains, start, load(agents.observation, start), values)
-                if as_bits(diverged(values, _FORAGING_ACTIONS, limit) & mask):
+                taken = actions
+                if len(values) == len(_USUAL_ACTIONS):
+                    absurd, best, actions = _decide(core, start, _USUAL_ACTIONS, limit, key)
+                else:
+                    absurd, best, actions = _decide(core, start, range(len(values)), limit, key)
+                if as_bits(absurd & mask):
                     return False
-                best, taken = best_value(values, _FORAGING_ACTIONS), actions
-                actions = choose(core, start, values, _FORAGING_ACTIONS, best, key)
                 if learning and core.learning:
                     future = in_lanes(core.rates.discount, start, np.float32) * best
                     rewards = load(agents.reward, start)

@@ -16,7 +16,7 @@ from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import WIDTH, as_bits, load, lowest_bit
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits, unpack_bits
 from handaxe.envs.core.settings import settings
-from handaxe.envs.foraging.state import EAT, Agents
+from handaxe.envs.foraging.state import Agents
 from handaxe.envs.streams import new_stream, next_bits
 
 _MOST_TABULATED_INPUTS = 16
@@ -47,11 +47,11 @@ def _think(core: LearnerCore, agents: Agents, active: Any, extent: int, learning
             waiting &= waiting - 1
             for_exploring, for_action = luck_of(key, slot)
             row = core.brains.cumulative[np.uint32(agents.observation[np.uint64(slot)])]
-            point, action = for_action * row[EAT], 0
-            for move in range(EAT):
-                action += row[move] <= point
+            point, action = for_action * row[row.size - 1], 0
+            for earlier in range(row.size - 1):
+                action += row[earlier] <= point
             if for_exploring < in_slot(core.rates.epsilon, slot):
-                action = int(for_action * (EAT + 1))
+                action = int(for_action * row.size)
             agents.action[np.uint64(slot)] = action
     return True
 

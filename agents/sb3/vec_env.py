@@ -10,7 +10,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from handaxe.envs.core.arrays import checked_actions
-from handaxe.envs.foraging import ACTIONS, ForagingConfig, ForagingWorld, Step
+from handaxe.envs.foraging import ForagingConfig, ForagingWorld, Step
 from handaxe.envs.foraging.views.episodes import Episodes, WorldSetup
 from handaxe.envs.foraging.views.scene import ForagingScene
 from handaxe.envs.interfaces.configurable import Keywords, Unassignable, check_assignable
@@ -82,7 +82,7 @@ class ForagingVecEnv(Seeded, VecEnv):
     def step_async(self, actions: NDArray[Any]) -> None:
         alive = self.world.alive
         given = numbers("actions", actions, alive.shape)
-        self._actions = checked_actions(given, alive, len(ACTIONS))
+        self._actions = checked_actions(given, alive, len(self.world.config.actions))
 
     def step_wait(self) -> VecEnvStepReturn:
         world, actions, self._actions = self.world, self._actions, None

@@ -12,6 +12,7 @@ from handaxe.envs.foraging.part_table import NO_PARTS, PartSettings
 LOWEST_SKILL, HIGHEST_SKILL = 0.05, 0.95  # aptitude and skill are clipped to these
 LONGEST_RUN = 10**9  # steps; ages and diets are 32-bit counts
 
+ACTIONS = ("north", "west", "east", "south", "eat")  # before those of parts
 MOST_INPUTS = 16
 
 _BYTES_PER_CELL, _BYTES_PER_SLOT = 40, 128
@@ -100,6 +101,9 @@ class ForagingConfig:
             raise ValueError(
                 f"parts make an observation of {self.inputs} bits; the limit is {MOST_INPUTS}"
             )
+        for name in self.parts.actions:
+            if self.actions.count(name) > 1:
+                raise ValueError(f"parts would give the world two actions called {name}")
         causes = {"size": self.size, "max_population": self.max_population}
         fits_in_memory(self.memory, **causes | ({"parts": self.parts} if self.parts else {}))
 
@@ -129,6 +133,8 @@ class ForagingConfig:
         for name in _STRUCTURE:
             if (now := getattr(new, name)) != (before := getattr(self, name)):
                 raise ValueError(f"{name} cannot change in a running world, from {before} to {now}")
+        if new.actions != self.actions:
+            raise ValueError("parts cannot add or take away an action in a running world")
         for name in {**self.parts, **new.parts}:
             if self.parts.holdings(name, self) != new.parts.holdings(name, new):
                 raise ValueError(
@@ -188,6 +194,11 @@ class ForagingConfig:
     def sexual(self) -> bool:
         """Whether a part gives children a second parent."""
         return bool(self.parts.have("choose_mate"))
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        """The names of the actions, in the order of their numbers."""
+        return ACTIONS + self.parts.actions
 
     @property
     def inputs(self) -> int:

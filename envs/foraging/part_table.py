@@ -10,7 +10,7 @@ from handaxe.envs.core.declaring import members
 from handaxe.envs.core.names import UnknownName, canonical, name_of, resolve
 from handaxe.envs.core.settings import ReadOnlyDict
 from handaxe.envs.foraging.part import Part, PartError, check_methods, hooks_of
-from handaxe.envs.foraging.traits import LARGEST, Cue, State, Trait
+from handaxe.envs.foraging.traits import LARGEST, Action, Cue, State, Trait
 
 BUILT_IN = {
     name: f"handaxe.envs.foraging.parts.{name}:{name.title()}"
@@ -131,6 +131,20 @@ class PartSettings(ReadOnlyDict):
     @property
     def cues(self) -> int:
         return sum(len(members(name.kind, Cue)) for name in self)
+
+    @cached_property
+    def actions(self) -> tuple[str, ...]:
+        """The names of the actions that the parts add."""
+        groups = [names for part in self for names in self.actions_of(part).values()]
+        return tuple(name for names in groups for name in names)
+
+    def actions_of(self, name: str) -> dict[str, list[str]]:
+        """Each `Action` of one part, with the names of the actions that it stands for."""
+        declared = members(type(self.made[name]), Action)
+        try:
+            return {key: action.names(key, self[name]) for key, action in declared.items()}
+        except ValueError as error:
+            raise ValueError(f"parts.{name}: {error}") from None
 
     def memory(self, config: Any) -> int:
         """Bytes that the parts add to a world."""

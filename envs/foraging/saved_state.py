@@ -57,7 +57,7 @@ def ranges(declared: Declared) -> dict[str, tuple[Any, Any]]:
         "parent": (-1, 2**53),
         "energy": (0, LARGEST),
         "gains_skill": (0, 1),
-        "action": (0, len(state.ACTIONS) - 1),
+        "action": (0, len(config.actions) - 1),
         "reward": (-(10**9), 10**9),
         **{name: (trait.low, trait.high) for name, trait in declared.columns.items()},
     }

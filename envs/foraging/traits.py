@@ -9,7 +9,7 @@ from handaxe.envs.core.checks import real, whole
 from handaxe.envs.core.declaring import Declaration
 
 LARGEST = 1e18  # no trait or state goes beyond plus or minus this, so sums and squares are finite
-MOST_COLUMNS = 100_000
+MOST_COLUMNS, MOST_ACTIONS = 100_000, 1000
 KIND = "kind"  # the trait of a mixture that says which learner an individual has
 
 
@@ -104,6 +104,22 @@ class State(Declaration):
     @property
     def count(self) -> int:
         return math.prod(map(int, self.shape))
+
+
+@dataclasses.dataclass(frozen=True)
+class Action(Declaration):
+    """One more action, or `size` of them, which does nothing but what the part's hooks make of it.
+
+    In a hook, `self.name` is its number, or that of the first.
+    """
+
+    size: int | str | None = None
+
+    def names(self, name: str, settings: Mapping[str, Any]) -> list[str]:
+        if self.size is None:
+            return [name]
+        size = whole(f"size of {name}", _number(name, self.size, settings), 1, MOST_ACTIONS)
+        return [f"{name}_{i}" for i in range(size)]
 
 
 class Placed(NamedTuple):

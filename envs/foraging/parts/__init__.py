@@ -5,13 +5,14 @@ from typing import Any
 from handaxe.envs.core.settings import Between
 from handaxe.envs.foraging.part import Part, PartError
 from handaxe.envs.foraging.part_table import find_part
-from handaxe.envs.foraging.traits import Cue, Normal, State, Trait
+from handaxe.envs.foraging.traits import Action, Cue, Normal, State, Trait
 
 # For annotating hooks. What these objects have depends on the parts, so no checker can know.
 Individual = Any
 World = Any
 
 __all__ = [
+    "Action",
     "Between",
     "Cue",
     "Individual",

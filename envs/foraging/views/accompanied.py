@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from handaxe.envs.core.arrays import Arrays, unpack_bits
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.core.names import resolve
-from handaxe.envs.foraging import ACTIONS, ForagingConfig, ForagingWorld
+from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS
 from handaxe.envs.foraging.state import SEASON
 from handaxe.envs.foraging.stepping import step_once
@@ -48,6 +48,7 @@ class AccompaniedForagers:
         self.config = config = setup.config
         self.observation_space: Space[Any] = setup.observation_space
         self.action_space: Space[Any] = setup.action_space
+        self._choices = len(config.actions)
         adapter: Callable[[], Any] = Nobody
         if learner is not None:
             # Brains must be built for the largest rewards that they will meet.
@@ -70,14 +71,14 @@ class AccompaniedForagers:
                 self._told = ["energy", *further_traits(world)]
 
     def step(self, actions: NDArray[Any], active: NDArray[np.bool_]) -> NDArray[np.float64]:
-        checked = many_choices(actions, len(ACTIONS), "env {}".format).tolist()
+        checked = many_choices(actions, self._choices, "env {}".format).tolist()
         rewards = np.zeros(self.count)
         for index in np.flatnonzero(active).tolist():
             rewards[index] = self._step(index, checked[index]).core.agents.reward[0]
         return rewards
 
     def step_one(self, action: Any) -> tuple[NDArray[np.float32], float, dict[str, Any]]:
-        world = self._step(0, one_choice(action, len(ACTIONS)))
+        world = self._step(0, one_choice(action, self._choices))
         agents, tally = world.core.agents, world.core.tally
         info = {"skill": agents.skill.item(0), "season": tally.item(SEASON)}
         for name in self._told:

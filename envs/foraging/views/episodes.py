@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike
 
 from handaxe.envs.core.checks import known_keywords
-from handaxe.envs.foraging import ACTIONS, ForagingConfig, ForagingWorld, Step
+from handaxe.envs.foraging import ForagingConfig, ForagingWorld, Step
 from handaxe.envs.foraging.declared import MATE
 from handaxe.envs.foraging.part_table import PartSettings
 from handaxe.envs.foraging.schedule import Schedule
@@ -51,7 +51,7 @@ class WorldSetup:
             raise ValueError("schedule cannot add or take away a part that agents observe")
         self.max_population = config.max_population
         self.observation_space = Box(0, 1, (config.inputs,), np.float32)
-        self.action_space: Discrete[Any] = Discrete(len(ACTIONS))
+        self.action_space: Discrete[Any] = Discrete(len(config.actions))
 
 
 def further_traits(world: ForagingWorld) -> list[str]:
