@@ -49,6 +49,12 @@ def next_bits(stream: Stream) -> Any:
 
 
 @inline
+def skipped(word: Any, draws: int) -> Any:
+    """The word of a stream after so many more draws."""
+    return word + np.uint64(draws) * _GOLDEN
+
+
+@inline
 def unit(bits: Any) -> Any:
     """64 random bits as a uniform number in [0, 1)."""
     return np.int64(bits >> np.uint64(11)) * 2.0**-53

@@ -77,7 +77,9 @@ class ArtifactProcess:
         raise NotImplementedError
 
 
-def chain_kernel(update: Callable[..., int]) -> Callable[[Landscape, Any, Chains, Timetable], int]:
+def chain_kernel(
+    update: Callable[..., int], allocates: bool = False
+) -> Callable[[Landscape, Any, Chains, Timetable], int]:
     """Compile the loop round one learner's trial.
 
     `update(stream, parameters, learner, chain)` returns 1 for an adoption, 0 for none, or a
@@ -85,7 +87,7 @@ def chain_kernel(update: Callable[..., int]) -> Callable[[Landscape, Any, Chains
     the run can still be resumed.
     """
 
-    loops = {drifting: _loop(update, drifting) for drifting in (False, True)}
+    loops = {drifting: kernel(_loop(update, drifting), allocates) for drifting in (False, True)}
 
     def run(landscape: Landscape, learner: Any, chains: Chains, timetable: Timetable) -> int:
         trial = np.empty(chains.positions.shape[-1])
@@ -100,7 +102,6 @@ def chain_kernel(update: Callable[..., int]) -> Callable[[Landscape, Any, Chains
 def _loop(update: Callable[..., int], drifting: bool) -> Callable[..., int]:
     """A loop without drift holds none of its code, and so compiles and runs faster."""
 
-    @kernel
     def loop(
         parameters: Parameters, learner: Any, chains: Chains, timetable: Timetable, trial: Floats
     ) -> int:

@@ -4,40 +4,36 @@
         return position + step_size * rng.standard_cauchy(position.size)
 
 `position` is the present artifact's offset from the optimum, `rng` is a NumPy `Generator`, and the
-other parameters are the settings of the process. It is compiled if numba can compile it.
+other parameters are the settings of the process. It is compiled if it can be.
 """
 
+import ctypes
 import inspect
 import math
 import reprlib
-import warnings
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from functools import cache, cached_property
 from numbers import Real
 from typing import Any
 
-import numba
 import numpy as np
 
 from handaxe.agents.artifact.chains import ArtifactProcess, Chain, Chains, Timetable, chain_kernel
-from handaxe.agents.artifact.generator import generator_at, generator_on
-from handaxe.envs.artifact.callbacks import Callback, call
 from handaxe.envs.artifact.config import ArtifactConfig, Floats
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Parameters, try_out
-from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.calling import Answer, Call, call_user
+from handaxe.envs.compiler.kernels import address_of, call_at, inline, kernel
+from handaxe.envs.compiler.program import CodeError, Program, without_numba
+from handaxe.envs.compiler.records import Record
 from handaxe.envs.core.checks import flag, real
-from handaxe.envs.core.identity import digest
 from handaxe.envs.core.settings import checked
-from handaxe.envs.foraging.hooks.translating import Translation
-from handaxe.envs.streams import Stream
+from handaxe.envs.streams import Stream, bits_at, next_bits
 
-# Places in the mailbox: two words of a stream, how many traits are still wanted, then the position,
-# and after that the trial.
-_STREAM, _STREAM_BEFORE, _WANTED, _POSITION = range(4)
-_FAILED = -1
 _FARTHEST = 1e100  # so that its square is still a float
 _PROBES = 16
+_GENERATOR_WORDS = 4
 
 Function = Callable[..., Any]
 
@@ -61,20 +57,21 @@ def defaults_of(function: Function) -> dict[str, Any]:
 class OwnProcess(ArtifactProcess):
     """A lone learner whose trials come from `function`."""
 
-    def __init__(self, function: Function, given: Mapping[str, Any]) -> None:
-        self.function = getattr(function, "py_func", function)  # compiled again, with bounds checks
+    def __init__(self, function: Function, given: Mapping[str, Any], compiled: bool = True) -> None:
+        self.function, self._may_compile = without_numba(function), compiled
+        self._program = Program([self.function] if compiled else [])
         self.settings = {
             name: self._checked(name, given.get(name, default), default)
             for name, default in defaults_of(self.function).items()
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OwnProcess, (self.function, self.settings)
+        return OwnProcess, (self.function, self.settings, self._may_compile)
 
     @property
     def compiled(self) -> bool:
-        """Whether numba could compile it. If not, the same run is made more slowly."""
-        return self._callback is not None
+        """Whether it is compiled. If not, the same run is made more slowly."""
+        return self._link[0].compiled
 
     def needs_traits(self, config: ArtifactConfig) -> str:
         return "your own process is given every trait"
@@ -91,32 +88,36 @@ class OwnProcess(ArtifactProcess):
                 )
 
     def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
-        size = chains.positions.shape[-1]
-        mailbox = np.zeros(_POSITION + 2 * size)
-        words = mailbox[:_WANTED].view(np.uint64)
-        position, trial = mailbox[_POSITION:].reshape(2, size)
-        generator = generator_on(words)
-
-        def answer(pointer: int) -> None:
-            trial[:] = self._propose(position, generator)
-            mailbox[_WANTED] = 0
-
-        callback = self._callback or Callback(answer, compiled=False)
-        if _run(landscape, (callback.address, mailbox, words), chains, timetable) == _FAILED:
-            callback.raise_caught()
-            words[_STREAM] = words[_STREAM_BEFORE]
-            answer(0)  # Python can say where in the user's file the compiled code went wrong
-            raise ValueError(
-                f"process {_name(self.function)} failed when compiled, though not in Python, at "
-                f"the position {np.array2string(position, threshold=10)}"
+        call, caller = self._link
+        generator = np.random.Generator(np.random.SFC64(0))
+        words, position = state_words(generator), np.zeros(chains.positions.shape[-1])
+        seed = np.zeros(1, np.uint64)
+        try:
+            _run(
+                landscape,
+                (caller, call.address, generator, words, seed, position),
+                chains,
+                timetable,
             )
+        except Exception as error:
+            if not (call.compiled and call.table.failed_at.any()):
+                raise
+            _reseed(words, seed)
+            self._propose(position, generator)  # Python's own error has a traceback
+            raise call.explained(error) from None
 
     @cached_property
-    def _callback(self) -> Callback | None:
-        try:
-            return _compiled(self.function, digest(self.function), *self.settings.values())
-        except TypeError:  # a setting such as a list, which numba would not take either
-            return None
+    def _link(self) -> tuple[Call, int]:
+        """The call, and the address of the kernel that makes it."""
+        examples = 0, np.zeros(0), np.random.default_rng(0), np.zeros(0)
+        parameters = None, None
+        if self._may_compile and not any(map(callable, self.settings.values())):
+            records = {"keywords": Record("the process", settings=self.settings)}
+            call = Call(self._program, self.function, records, parameters, _TRIAL)
+            with suppress(CodeError):
+                return call, address_of(_caller(call.kind), *examples)
+        call = Call(self._program, self._propose, {}, parameters, _TRIAL, compiled=False)
+        return call, address_of(_caller(call.kind), *examples)
 
     def _propose(self, position: Floats, generator: np.random.Generator) -> Floats:
         returned = self.function(position.copy(), generator, **self.settings)
@@ -153,53 +154,58 @@ def _name(function: Function) -> str:
     return repr(getattr(function, "__name__", function))
 
 
-@lru_cache(maxsize=8)
-def _jitted(function: Any, code: str) -> Any:
-    """`code` tells a function from itself after a global that it reads has changed."""
-    return Translation({"process": function}).jitted(function)  # with the functions that it calls
-
-
-@lru_cache(maxsize=64, typed=True)
-def _compiled(function: Function, code: str, *values: Any) -> Callback | None:
-    def answer(pointer: Any) -> None:
-        size = int(pointer[_WANTED])
-        mailbox = numba.carray(pointer, _POSITION + 2 * size)
-        position = mailbox[_POSITION : _POSITION + size].copy()
-        arguments = (position, generator_at(pointer)) + values  # noqa: RUF005 (numba needs +)
-        try:
-            trial = proposal(*arguments)
-        except Exception:
-            return
-        if len(trial) == size:
-            for trait in range(size):
-                mailbox[_POSITION + size + trait] = trial[trait]
-            mailbox[_WANTED] = 0
-
-    try:
-        with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
-            proposal = _jitted(function, code)
-            return Callback(answer, compiled=True)
-    except Exception:  # numba has many ways to say that it does not know some piece of Python
-        return None
-
-
-@chain_kernel
-@inline
-def _run(
-    stream: Stream, parameters: Parameters, process: tuple[int, Floats, Stream], chain: Chain
-) -> int:
-    positions, payoffs, _, trial = chain
-    address, mailbox, words = process
-    words[_STREAM] = words[_STREAM_BEFORE] = stream[0]
-    mailbox[_WANTED] = trial.size
-    for trait in range(trial.size):
-        mailbox[_POSITION + trait] = positions[0, trait]
-    call(address, mailbox.ctypes.data)
-    if mailbox[_WANTED] > 0:
-        return _FAILED
-    for trait in range(trial.size):
-        trial[trait] = mailbox[_POSITION + trial.size + trait]
+def _take_trial(proposed: Any, trial: Floats) -> int:
+    if len(proposed) != len(trial):
+        raise ValueError("the trial has another number of traits")
+    trial[:] = proposed
+    for trait in range(len(trial)):
         if not abs(trial[trait]) < _FARTHEST:
-            return _FAILED
-    stream[0] = words[_STREAM]
+            raise ValueError("the trial is not finite")
+    return 0
+
+
+_TRIAL = Answer(_take_trial, "it must return an artifact")
+
+
+@cache
+def _caller(function: Any) -> Any:
+    def propose(call: int, position: Floats, generator: Any, trial: Floats) -> None:
+        call_user(function, call, (position, generator, trial))
+
+    return kernel(propose, allocates=True)
+
+
+def state_words(generator: np.random.Generator) -> Stream:
+    """The state of an SFC64 generator, in place: four words, and one with any half-used number."""
+    address = generator.bit_generator.ctypes.state_address
+    return np.ctypeslib.as_array((ctypes.c_uint64 * (_GENERATOR_WORDS + 1)).from_address(address))
+
+
+@inline
+def _seed_generator(words: Stream, seed: Stream) -> None:
+    """Each trial seeds it afresh from the chain's stream, so a saved run needs nothing more."""
+    for word in range(_GENERATOR_WORDS):
+        words[word] = bits_at(seed[0], np.uint64(word))
+    words[_GENERATOR_WORDS] = 0
+
+
+@kernel
+def _reseed(words: Stream, seed: Stream) -> None:
+    _seed_generator(words, seed)
+
+
+@inline
+def _try(stream: Stream, parameters: Parameters, process: tuple[Any, ...], chain: Chain) -> int:
+    positions, payoffs, _, trial = chain
+    caller, call, generator, words, seed, position = process
+    seed[0] = stream[0]
+    seed[0] = next_bits(seed)
+    _seed_generator(words, seed)
+    for trait in range(trial.size):
+        position[trait] = trial[trait] = positions[0, trait]
+    call_at(caller, (call, trial, generator, trial))
+    next_bits(stream)  # only now, so that a trial that raises leaves no trace
     return int(try_out(stream, parameters, positions, payoffs, 0, trial).adopted)
+
+
+_run = chain_kernel(_try, allocates=True)

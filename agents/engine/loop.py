@@ -9,11 +9,10 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.compiler.kernels import address_of, call_at, inline, kernel
+from handaxe.envs.compiler.kernels import address_of, call_at, inline, kernel, specialised
 from handaxe.envs.compiler.lanes import WIDTH, prefetch
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
 from handaxe.envs.foraging.state import EXTENT, NEWBORN, OBITUARIES, POPULATION, World
@@ -112,17 +111,12 @@ def _living(think: Callable[..., bool]) -> Any:
     return live
 
 
-def linked(blocks: Blocks, core: Any, world: World) -> Callable[..., bool]:
+def linked(blocks: Blocks, mind: Any, world: World) -> Callable[..., bool]:
     """The loop for arguments of just these types, which it does not look at again."""
-    return _linked(blocks, numba.typeof(core), numba.typeof(world))
-
-
-@cache
-def _linked(blocks: Blocks, core: Any, world: Any) -> Callable[..., bool]:
-    whole, slots, censuses = numba.int64, numba.uint32[::1], numba.typeof(NO_CENSUS)
+    slots = np.zeros(0, np.uint32)
     addresses = (
-        address_of(step_once, world, censuses, whole),
-        address_of(breeding(blocks), core, slots, slots, slots),
+        address_of(step_once, world, NO_CENSUS, 0),
+        address_of(breeding(blocks), mind, slots, slots, slots),
     )
-    kinds = numba.typeof(addresses), core, world, censuses, whole, numba.boolean, whole
-    return partial(_living(blocks.think).compile(kinds), addresses)
+    live = specialised(_living(blocks.think), addresses, mind, world, NO_CENSUS, 0, True, 0)
+    return partial(live, addresses)

@@ -4,17 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
-from handaxe.envs.artifact.callbacks import Callback
 from handaxe.envs.artifact.config import (
     LANDSCAPES,
     ArtifactConfig,
     Floats,
-    PayoffFunction,
     coordinates,
 )
 from handaxe.envs.artifact.payoffs import FAILED, POINT, RESULT, USER_FUNCTION, Parameters, payoff
@@ -24,17 +20,17 @@ from handaxe.envs.compiler.kernels import kernel
 class Landscape:
     """The payoffs of a config. Pass `parameters` to kernels, and call `check` when they return."""
 
-    def __init__(self, config: ArtifactConfig) -> None:
-        self.config = config
+    def __init__(self, config: ArtifactConfig, compiled: bool = True) -> None:
+        self.config, self.compiled = config, compiled
         function = config.function
         if function is None:
-            kind, address, mailbox = LANDSCAPES.index(config.landscape), 0, np.zeros(POINT)
+            kind, mailbox, caller, call = LANDSCAPES.index(config.landscape), np.zeros(POINT), 0, 0
         else:
-            mailbox = np.zeros(POINT + config.dimensions)
-            compiled = is_jitted(function)
-            answer = _compiled_answer if compiled else _python_answer
-            self._callback = Callback(answer(function, mailbox), compiled)
-            kind, address = USER_FUNCTION, self._callback.address
+            from handaxe.envs.artifact.user_payoff import UserPayoff  # others start without it
+
+            kind, mailbox = USER_FUNCTION, np.zeros(POINT + config.dimensions)
+            self._user = UserPayoff(function, mailbox, compiled)
+            caller, call = self._user.caller, self._user.call.address
         self.parameters = Parameters(
             dimensions=config.dimensions,
             sensitivity=config.sensitivity,
@@ -44,12 +40,13 @@ class Landscape:
             exponentiated=config.exponentiated,
             stretch=_stretch(config),
             max_payoff=math.inf if config.max_payoff is None else config.max_payoff,
-            address=address,
+            caller=caller,
+            call=call,
             mailbox=mailbox,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Landscape, (self.config,)
+        return Landscape, (self.config, self.compiled)
 
     def __call__(self, artifacts: ArrayLike) -> Floats:
         """The payoff of each artifact, whose traits lie along the last axis."""
@@ -72,7 +69,7 @@ class Landscape:
         mailbox = self.parameters.mailbox
         if mailbox[FAILED]:
             mailbox[FAILED] = 0
-            self._callback.raise_caught()
+            self._user.raise_error()
             raise ValueError(
                 f"landscape must return a finite payoff, got {mailbox[RESULT]} "
                 f"for the artifact {np.array2string(mailbox[POINT:], threshold=10)}"
@@ -83,7 +80,7 @@ class Landscape:
 
         If the user's function fails in it, the arrays of `state` are put back as they were.
         """
-        if not self.parameters.address:
+        if not self.parameters.caller:
             return step(self.parameters, *arguments, *state)
         before = [array.copy() for array in state]
         try:
@@ -116,27 +113,6 @@ def _stretch(config: ArtifactConfig) -> float:
         return math.sqrt(max(shape, 1 - shape))
     # Below order 1 there is no triangle inequality.
     return max(1.0, math.pow(config.dimensions, 1 / shape - 0.5)) if shape >= 1 else math.inf
-
-
-def _compiled_answer(function: PayoffFunction, mailbox: Floats) -> Callable[[Any], None]:
-    size = mailbox.size
-
-    def answer(pointer: Any) -> None:
-        letter = numba.carray(pointer, size)
-        letter[RESULT] = function(letter[POINT:])
-
-    return answer
-
-
-def _python_answer(function: PayoffFunction, mailbox: Floats) -> Callable[[Any], None]:
-    def answer(pointer: int) -> None:
-        value = function(mailbox[POINT:].copy())
-        try:
-            mailbox[RESULT] = float(value)
-        except (TypeError, ValueError):
-            raise ValueError(f"landscape must return one number, got {value!r}") from None
-
-    return answer
 
 
 @kernel

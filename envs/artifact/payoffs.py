@@ -6,9 +6,8 @@ coordinate, its distance, whatever the number of dimensions.
 
 import math
 
-from handaxe.envs.artifact.callbacks import call
 from handaxe.envs.artifact.config import Floats
-from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.kernels import call_at, inline, kernel
 from handaxe.envs.compiler.pinning import Pinned
 
 # In the order of LANDSCAPES.
@@ -28,7 +27,8 @@ class Parameters(Pinned):
     exponentiated: bool
     stretch: float  # the most that the landscape's norm can change over a step of length 1
     max_payoff: float
-    address: int  # of the callback to a user's function
+    caller: int  # the address of the kernel that calls a user's function, or 0
+    call: int  # and that of its call
     mailbox: Floats
 
 
@@ -140,7 +140,7 @@ def _user_payoff(parameters: Parameters, point: Floats) -> float:
         mailbox[RESULT] = math.nan
         for trait in range(point.size):
             mailbox[POINT + trait] = point[trait]
-        call(parameters.address, mailbox.ctypes.data)
+        call_at(parameters.caller, (parameters.call, mailbox))
         if math.isfinite(mailbox[RESULT]):
             return float(mailbox[RESULT])
         mailbox[FAILED] = 1

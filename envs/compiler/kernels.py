@@ -1,8 +1,9 @@
-"""The two decorators through which all of our numba code is compiled, and its cache on disk.
+"""The decorators through which all of our numba code is compiled, and its cache on disk.
 
 Neither allows fast-math, so a seed gives the same numbers whatever the processor's vector width.
 """
 
+import ctypes
 import gc
 import hashlib
 import pickle
@@ -10,12 +11,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from llvmlite import binding
 from numba.core import caching, cgutils, codegen, compiler, serialize
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
 from handaxe.envs.core.identity import Reach
@@ -27,21 +30,41 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+BUILDING_BLOCKS: set[object] = set()  # ours, which are not translated as a user's functions are
+
+if numba.config.DISABLE_JIT:
+    raise ImportError(
+        "handaxe cannot run under NUMBA_DISABLE_JIT, since its worlds exist only as compiled code. "
+        "Unset it, and pass compiled=False to run your own code as Python"
+    )
+
+
 def inline(function: Function) -> Function:
     """Mark a building block, which is compiled into each kernel that calls it."""
+    BUILDING_BLOCKS.add(function)
     mark = register_jitable(forceinline=True, pipeline_class=_BlockCompiler, **_OPTIONS)
     return cast(Function, mark(function))
 
 
-def kernel(function: Function) -> Function:
-    """Compile an entry point that Python calls, and keep the machine code on disk."""
-    return cast(Function, cached(numba.njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)))
+def allocating(function: Function) -> Function:
+    """A building block that makes arrays."""
+    BUILDING_BLOCKS.add(function)
+    return cast(Function, register_jitable(function))
 
 
-def cached(compiled: Any, *also: object) -> Any:
-    """Keep a numba function's machine code on disk, until it or anything in `also` changes."""
-    compiled._cache = _Cache(compiled.py_func, also)
-    return compiled
+def is_building_block(value: object) -> bool:
+    return isinstance(value, FunctionType) and value in BUILDING_BLOCKS
+
+
+def kernel(function: Function, allocates: bool = False) -> Function:
+    """Compile an entry point that Python calls, and keep the machine code on disk.
+
+    One that calls a user's code, or is handed a NumPy generator, must be allowed to allocate.
+    """
+    options = _OPTIONS | {"_nrt": allocates}
+    compiled = numba.njit(pipeline_class=_KernelCompiler, **options)(function)
+    compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def cache_folder() -> Path:
@@ -51,14 +74,20 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("handaxe")
 
 
-def address_of(compiled: Any, *kinds: Any) -> int:
-    """Where the machine code of a kernel for these types of argument is, for `call_at`."""
+def address_of(compiled: Any, *examples: Any) -> int:
+    """Where the machine code of a kernel is, for `call_at` with arguments like these."""
+    kinds = tuple(map(numba.typeof, examples))
     compiled.compile(kinds)
     result = compiled.overloads[kinds]
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+def specialised(compiled: Any, *examples: Any) -> Any:
+    """A kernel for arguments like these, whose types it then does not look at, to save time."""
+    return compiled.compile(tuple(map(numba.typeof, examples)))
+
+
+@intrinsic
 def call_at(typing: Any, address: Any, arguments: Any) -> Any:
     """Call a kernel that returns nothing, and was compiled for the types of `arguments`.
 
@@ -76,6 +105,32 @@ def call_at(typing: Any, address: Any, arguments: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.none(address, arguments), emit
+
+
+@intrinsic
+def call_python(typing: Any, address: Any, raised: Any) -> Any:
+    """Call the Python object at `address`, and keep what it raises in three words of `raised`.
+
+    A kernel holds the interpreter's lock, so it may. A ctypes callback would swallow Ctrl-C.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        python = context.get_python_api(builder)
+        result = python.call_function_objargs(builder.inttoptr(values[0], python.pyobj), [])
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+            data = context.make_array(raised)(context, builder, values[1]).data
+            places = builder.bitcast(data, python.pyobj.as_pointer())
+            python.err_fetch(*(builder.gep(places, [cgutils.intp_t(n)]) for n in range(3)))
+        python.decref(result)
+
+    return numba.none(numba.intp, raised), emit
+
+
+def raise_kept(raised: Any) -> None:
+    """Raise what `call_python` kept."""
+    words = raised.tolist()
+    raised[:] = 0
+    ctypes.pythonapi.PyErr_Restore(*map(ctypes.c_void_p, words))
 
 
 class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
@@ -99,7 +154,11 @@ class _BlockCompiler(compiler.Compiler):  # type: ignore[misc]
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.state.library = _Block(self.state.targetctx.codegen(), "block")
+        self.state.library = block_library()
+
+
+def block_library() -> Any:
+    return _Block(cpu_target.target_context.codegen(), "block")
 
 
 class _Block(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -118,8 +177,8 @@ class _Block(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _finalize_final_module(self) -> None:
         """Give the engine only the variables in which numba then stores each function's globals."""
         self._finalize_dynamic_globals()
-        own = [str(v) for v in self._final_module.global_variables if "NumbaEnv" in v.name]
-        self._codegen._add_module(binding.parse_assembly("\n".join(own)))
+        kept = [str(v) for v in self._final_module.global_variables if "NumbaEnv" in v.name]
+        self._codegen._add_module(binding.parse_assembly("\n".join(kept)))
         self._codegen._engine.finalize_object()
         self._finalized = True
 
@@ -131,8 +190,8 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     NUMBA_BOUNDSCHECK, and stops the program if it is damaged or cannot be written.
     """
 
-    def __init__(self, function: Any, also: tuple[object, ...]) -> None:
-        self._function, self._also = function, also
+    def __init__(self, function: Any) -> None:
+        self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -156,11 +215,11 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     @cached_property
     def _digest(self) -> str:
         """Taken at the first call, when all that the function refers to has been defined."""
-        reach = Reach(self._function, *self._also)
+        reach = Reach(self._function)
         # Operators and overloads are registered with numba, where no reference leads to them.
         files = {function.__code__.co_filename for function in reach.functions}
         files |= {__file__, str(Path(__file__).with_name("lanes.py"))}
-        facts = reach.digest, sorted(map(_file_digest, files)), numba.config.BOUNDSCHECK
+        facts = reach.digest, sorted(map(file_digest, files)), numba.config.BOUNDSCHECK
         digest = hashlib.sha256(repr(facts).encode()).hexdigest()
         # Machine code is found by this name, which two kernels from one factory would share.
         self._function.__qualname__ += f"_{digest[:12]}"
@@ -182,5 +241,5 @@ def _layout(kind: Any) -> object:
 
 
 @cache
-def _file_digest(path: str) -> str:
+def file_digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest() if Path(path).is_file() else ""

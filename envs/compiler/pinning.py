@@ -36,6 +36,7 @@ class Pinned:
     be replaced.
     """
 
+    address: int  # of the table
     _fields: dict[str, Any]
     _numba_type_: "PinnedType"
 
@@ -43,7 +44,7 @@ class Pinned:
         words: list[int] = []
         kind = _type_of(_lay_out(fields.items(), words, stacked), stacked)
         table = np.array(words, np.int64)
-        vars(self).update(fields, _fields=fields, _table=table, _address=table.ctypes.data)
+        vars(self).update(fields, _fields=fields, _table=table, address=table.ctypes.data)
         vars(self).update(_numba_type_=kind)
 
     def changed(self, **fields: Any) -> Self:
@@ -93,7 +94,7 @@ def _lay_out(fields: Iterable[tuple[str, Any]], words: list[int], stacked: bool)
 
 class PinnedType(types.Type):  # type: ignore[misc]
     def __init__(self, layout: Layout, stacked: bool) -> None:
-        self.stacked, self.fields = stacked, {name: (place, own) for name, place, own in layout}
+        self.stacked, self.fields = stacked, {name: (place, held) for name, place, held in layout}
         super().__init__(
             f"Pinned{hashlib.sha256(repr((layout, stacked)).encode()).hexdigest()[:12]}"
         )
@@ -123,15 +124,18 @@ def word(builder: Any, table: Any, place: int, kind: Any = cgutils.intp_t) -> An
     return loaded
 
 
-def array_at(context: Any, builder: Any, kind: Any, address: Any, shape: Any, strides: Any) -> Any:
-    """An array over memory that it does not own."""
+def array_at(
+    context: Any, builder: Any, kind: Any, data: Any, shape: Any, strides: Any, owner: Any = None
+) -> Any:
+    """An array over the memory at the pointer `data`. `owner` is numba's, if it allocated that."""
     model = context.data_model_manager[kind]
     array = model.get_value_type()(None)
     element = context.get_data_type(kind.dtype)
     pieces = {
+        "meminfo": owner or cgutils.voidptr_t(None),
         "nitems": reduce(builder.mul, shape),
         "itemsize": cgutils.intp_t(context.get_abi_sizeof(element)),
-        "data": builder.inttoptr(address, element.as_pointer()),
+        "data": builder.bitcast(data, element.as_pointer()),
         "shape": cgutils.pack_array(builder, shape),
         "strides": cgutils.pack_array(builder, strides),
     }
@@ -149,7 +153,7 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 
 
 @lower_getattr_generic(PinnedType)
-def _read(context: Any, builder: Any, pinned: PinnedType, value: Any, name: str) -> Any:
+def read_field(context: Any, builder: Any, pinned: PinnedType, value: Any, name: str) -> Any:
     kind, place = pinned.field(name), pinned.fields[name][0]
     if isinstance(kind, PinnedType):
         return value
@@ -158,19 +162,20 @@ def _read(context: Any, builder: Any, pinned: PinnedType, value: Any, name: str)
         return word(builder, table, place, ir.DoubleType())
     entry = word(builder, table, place)
     if not isinstance(kind, types.Array):
-        return context.cast(builder, entry, types.int64, kind)
+        return builder.trunc(entry, context.get_value_type(kind))
     shape = [word(builder, table, place + 1 + axis) for axis in range(kind.ndim)]
     strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for length in reversed(shape):
         strides.insert(0, builder.mul(strides[0], length))
     if pinned.stacked:
         entry = builder.add(entry, builder.mul(row, strides[0]))
-    return array_at(context, builder, kind, entry, shape, strides[1:])
+    data = builder.inttoptr(entry, cgutils.voidptr_t)
+    return array_at(context, builder, kind, data, shape, strides[1:])
 
 
 @unbox(PinnedType)
 def _unbox(kind: PinnedType, pinned: Any, c: Any) -> Any:
-    address = c.pyapi.object_getattr_string(pinned, "_address")
+    address = c.pyapi.object_getattr_string(pinned, "address")
     made = cgutils.create_struct_proxy(kind)(c.context, c.builder)
     made.table = c.pyapi.long_as_voidptr(address)
     c.pyapi.decref(address)

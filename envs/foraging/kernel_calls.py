@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.foraging.life_cycle import raise_from_watcher
+from handaxe.envs.compiler.kernels import raise_kept
 from handaxe.envs.foraging.state import OBITUARIES, World
 
 if TYPE_CHECKING:
@@ -30,12 +30,12 @@ class KernelCalls:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if error is not None:
             if self._hooks and self._running[0] and isinstance(error, Exception):
-                raise self._hooks.explained(error, self._running[0], self._running[1]) from None
+                raise self._hooks.explained(error, self._running[0]) from None
             return
         if self._tally[OBITUARIES]:
             self.shelve_obituaries()
         if self._watcher[1]:
-            raise_from_watcher(self._core)
+            raise_kept(self._core.parts.watcher[1:])
         if self._hooks:
             self._hooks.check_arrays()
 

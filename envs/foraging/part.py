@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
+from handaxe.envs.compiler.program import CodeError, Program
 from handaxe.envs.core.checks import hint
 from handaxe.envs.core.declaring import WithSettings, function_of, members
 from handaxe.envs.core.identity import Reach, names_in
@@ -29,14 +30,8 @@ HOOKS = {
 NOT_COMPILED = ("check", "idle_settings")  # methods that Python calls, with the config
 
 
-class PartError(ValueError):
+class PartError(CodeError):
     """A mistake in a part. The message gives its file and line."""
-
-    @classmethod
-    def at(cls, function: Any, problem: str, line: int = 0) -> Self:
-        code = function.__code__
-        place = f'File "{code.co_filename}", line {line or code.co_firstlineno}'
-        return cls(f"{place}, in {function.__qualname__.rpartition('<locals>.')[2]}: {problem}")
 
 
 class Part(WithSettings):
@@ -57,6 +52,20 @@ class Part(WithSettings):
         """Those of its settings that have no effect beside the others, each with the reason."""
         of_mixin = getattr(super(), "idle_settings", None)
         return of_mixin(config) if of_mixin else {}
+
+
+class Programs(dict[type[Part], Program]):
+    """The code of each part, as one world first read it. A copy of that world keeps it."""
+
+    def __missing__(self, kind: type[Part]) -> Program:
+        self[kind] = Program(hooks_of(kind), kind, PartError)
+        return self[kind]
+
+    def __deepcopy__(self, memo: object) -> "Programs":
+        return Programs(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Programs, ()  # another process reads the code for itself
 
 
 def hooks_of(kind: type[Part]) -> dict[str, Any]:

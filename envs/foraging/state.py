@@ -132,7 +132,7 @@ class Parts(NamedTuple):
 
     points: int  # bit i is set if some part hooks into point i of `life_cycle`
     hooks: NDArray[np.int64]  # [point, turn, (function, table)] addresses; 0 ends a point's list
-    running: NDArray[np.int64]  # the table of the hook that is under way, or 0; and its line
+    running: NDArray[np.int64]  # the table of the hook that is under way, or 0
     watcher: NDArray[np.int64]  # the address of `on_census`, or 0; and what it raised
     stream: Stream  # apart from the world's, so that a part's draws change nobody else's luck
     traits: NDArray[np.float64]  # [column, slot]
@@ -248,7 +248,7 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
     parts = Parts(
         points=0,
         hooks=np.zeros((0, 0, 2), np.int64),
-        running=np.zeros(2, np.int64),
+        running=np.zeros(1, np.int64),
         watcher=np.zeros(4, np.int64),
         stream=np.zeros(1, np.uint64),
         traits=np.zeros((0, slots)),

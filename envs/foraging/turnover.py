@@ -26,6 +26,7 @@ from handaxe.envs.foraging.life_cycle import (
     BIRTH_CHANCE,
     CHOOSE_MATE,
     DEATH_CHANCE,
+    ORDER_BIRTHS,
     call,
     hooked,
 )
@@ -35,6 +36,7 @@ from handaxe.envs.foraging.state import (
     DEATHS,
     EXTENT,
     NEWBORN,
+    NEXT_ID,
     OBITUARIES,
     OBITUARY,
     POPULATION,
@@ -43,7 +45,7 @@ from handaxe.envs.foraging.state import (
     groups,
     list_slots,
 )
-from handaxe.envs.streams import Stream, below, lane_bits, next_bits, two_units
+from handaxe.envs.streams import Stream, below, lane_bits, next_bits, skipped, two_units
 
 FOUNDER_ENERGY = 50  # at most
 _NOBODY = 2**32 - 1
@@ -52,7 +54,7 @@ _NOBODY = 2**32 - 1
 @inline
 def turn_over(world: World) -> None:
     """Leave the newborns' slots in `Scratch.children`, and their parents' in `Scratch.parents`."""
-    rules, scratch, tally = world.rules, world.scratch, world.tally
+    rules, tally = world.rules, world.tally
     tally[NEWBORN] = 0
     if rules.immortal:
         return
@@ -70,14 +72,26 @@ def turn_over(world: World) -> None:
     _find_slots(world, newborn + shortfall)
     tally[NEWBORN] = newborn + shortfall
     call(world, CHOOSE_MATE)
-    for birth in range(newborn + shortfall):
-        child, parent = np.int64(scratch.children[birth]), np.int64(scratch.parents[birth])
-        energy = world.agents.energy[np.uint64(parent if birth < newborn else child)]
-        bear(world, child, parent, np.int64(scratch.mates[birth]), energy)
+    _give_birth(world, newborn)
     tally[POPULATION] = population - surplus + shortfall
     tally[BIRTHS] += births + shortfall
     tally[DEATHS] += deaths
     tally[CULLED] += surplus
+
+
+@inline
+def _give_birth(world: World, of_own_parents: int) -> None:
+    """Parts may ask for a random order. Each child gets the same id and mutation in any order."""
+    scratch, tally, count = world.scratch, world.tally, world.tally[NEWBORN]
+    first_id, luck = tally[NEXT_ID], world.stream[0]
+    call(world, ORDER_BIRTHS)
+    for turn in range(count):
+        birth = np.int64(scratch.queue[turn]) if hooked(world, ORDER_BIRTHS) else turn
+        tally[NEXT_ID], world.stream[0] = first_id + birth, skipped(luck, birth)
+        child, parent = np.int64(scratch.children[birth]), np.int64(scratch.parents[birth])
+        energy = world.agents.energy[np.uint64(parent if birth < of_own_parents else child)]
+        bear(world, child, parent, np.int64(scratch.mates[birth]), energy)
+    tally[NEXT_ID], world.stream[0] = first_id + count, skipped(luck, count)
 
 
 @inline

@@ -22,6 +22,7 @@ from handaxe.envs.foraging.census import COUNTS, NO_CENSUS, Censuses, blank_cens
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.declared import MATE, Declared
 from handaxe.envs.foraging.kernel_calls import KernelCalls
+from handaxe.envs.foraging.part import Programs
 from handaxe.envs.foraging.sight import FOOD_HERE
 from handaxe.envs.foraging.state import APTITUDE_BINS
 from handaxe.envs.foraging.traits import Trait
@@ -69,7 +70,7 @@ class ForagingWorld:
         config = ForagingConfig() if config is None else config
         if not isinstance(config, ForagingConfig):
             raise ValueError(f"config must be a ForagingConfig, got {config!r}")
-        self._build(config, dict(traits or {}), obituaries, compiled)
+        self._build(config, dict(traits or {}), obituaries, compiled, Programs())
         self.reseed(seed)
         self.core.tally[state.NEXT_ID] = whole("first_id", first_id, 0, 2**52)
         with self.stepping():
@@ -296,7 +297,8 @@ class ForagingWorld:
 
     def __getstate__(self) -> tuple[Any, ...]:
         self._calls.shelve_obituaries()
-        recipe = self.config, self._learner_traits, self.core.obituaries.size > 0, self.compiled
+        keeps_obituaries = self.core.obituaries.size > 0
+        recipe = self.config, self._learner_traits, keeps_obituaries, self.compiled, self.programs
         return recipe, self._arrays(), self.core.scratch[-3:], self._obituaries, self.on_census
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
@@ -309,11 +311,16 @@ class ForagingWorld:
         self._obituaries[:], self.on_census = obituaries, on_census
 
     def _build(
-        self, config: ForagingConfig, traits: dict[str, Trait], obituaries: bool, compiled: bool
+        self,
+        config: ForagingConfig,
+        traits: dict[str, Trait],
+        obituaries: bool,
+        compiled: bool,
+        programs: Programs,
     ) -> None:
         declared = Declared(config, traits)
         self.slots = config.max_population
-        self.compiled = compiled
+        self.compiled, self.programs = compiled, programs
         self._learner_traits = traits
         self._states = declared.fresh_states()
         self._obituaries: list[NDArray[np.float64]] = []
@@ -329,7 +336,7 @@ class ForagingWorld:
         if declared.config.parts:
             from handaxe.envs.foraging.hooks.linking import Hooks  # other worlds start without it
 
-            hooks = Hooks(core, declared, self._states)
+            hooks = Hooks(core, declared, self._states, self.programs, self.compiled)
             core = hooks.world
         self.core, self._declared = core, declared
         self._calls = KernelCalls(core, hooks, self._obituaries)

@@ -30,7 +30,16 @@ if TYPE_CHECKING:
 MAX_TRIALS = 10**15
 COLUMNS = ("chain", "trial", "distance", "payoff")  # of the history, before any measures
 WORLD_SETTINGS = tuple(field.name for field in fields(ArtifactConfig))
-RUN_SETTINGS = ("process", "trials", "chains", "record_every", "start", "radial", "measures")
+RUN_SETTINGS = (
+    "process",
+    "trials",
+    "chains",
+    "record_every",
+    "start",
+    "radial",
+    "measures",
+    "compiled",
+)
 
 
 def process_defaults(process: str | Callable[..., Any]) -> dict[str, Any]:
@@ -57,6 +66,7 @@ class ImprovementPlan:
         start: ArrayLike | None = None,
         radial: bool | None = None,
         measures: GivenMeasures = None,
+        compiled: bool = True,
         **keywords: Any,
     ) -> None:
         function = user_function("process", process)
@@ -67,6 +77,7 @@ class ImprovementPlan:
         self.record_every = whole("record_every", record_every, 1, MAX_TRIALS)
         self.records = 1 + -(-self.trials // self.record_every)
         self.measures = Measures(measures, COLUMNS)
+        self.compiled = flag("compiled", compiled)
 
         names = list(process_defaults(process))
         known_keywords(self.name, keywords, [*names, *WORLD_SETTINGS, *RUN_SETTINGS[1:]])
@@ -74,7 +85,7 @@ class ImprovementPlan:
         given = {name: keywords[name] for name in names if name in keywords}
         self.learner: ArtifactProcess
         if function:
-            self.learner = OwnProcess(function, given)
+            self.learner = OwnProcess(function, given, self.compiled)
             self.learner_settings = self.learner.settings
         else:
             self.learner = LEARNERS[str(self.process)](**given)

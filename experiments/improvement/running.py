@@ -36,7 +36,7 @@ class Improvement:
     def __init__(self, plan: ImprovementPlan, seed: Seed = None) -> None:
         self._plan, self._timetable = plan, plan.timetable
         self._seed = seed_sequence(seed)
-        self._landscape = Landscape(plan.config)
+        self._landscape = Landscape(plan.config, plan.compiled)
         points, individuals = self._starting_points(), plan.learner.individuals
         shifting = individuals > 1 and plan.config.optimum_drift > 0
         self._chains = Chains(
@@ -231,6 +231,7 @@ def improve(
     start: ArrayLike | None = None,
     radial: bool | None = None,
     measures: GivenMeasures = None,
+    compiled: bool = True,
     progress: bool = True,
     **keywords: Any,
 ) -> Improvement:
@@ -250,6 +251,7 @@ def improve(
         measures: Further columns of the history, each a function or its "module:name". It is given
             one chain's "distance" and "payoff", and unless `radial` its "position", with a row for
             each individual, and returns one number.
+        compiled: If false, your own process and payoff run as ordinary Python, for debugging.
         progress: Whether a long run shows how far it is, in a terminal or a notebook.
         **keywords: The fields of `ArtifactConfig`, and the settings of the process.
     """
@@ -261,6 +263,7 @@ def improve(
         start=start,
         radial=radial,
         measures=measures,
+        compiled=compiled,
         **keywords,
     )
     run = Improvement(plan, seed)

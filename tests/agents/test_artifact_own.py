@@ -6,11 +6,13 @@ import traceback
 from pathlib import Path
 from typing import Annotated
 
+import numba
 import numpy as np
 import pytest
 from artifact_laws import follows
 
 from handaxe import theory
+from handaxe.agents.artifact.own import state_words
 from handaxe.envs.core.settings import Between
 from handaxe.experiments import improve, load, run_study
 from handaxe.experiments.improvement import Improvement, ImprovementPlan
@@ -90,9 +92,29 @@ def test_the_example_is_swept_in_a_study_that_can_grow(tmp_path, monkeypatch):
     settings |= {"measures": {"first": lambda individuals: individuals["position"][0, 0]}}
     study = settings | {"experiment": "improve", "sweep": {"leap_chance": [0.1, 0.5]}}
     run_study(study | {"trials": 20}, tmp_path)
-    seed = int(load(tmp_path, "summary").set_index("leap_chance").seed[0.5])
     run_study(study | {"trials": 50}, tmp_path)
+    seed = int(load(tmp_path, "summary").set_index("leap_chance").seed[0.5])
     alone = improve(trials=50, seed=seed, leap_chance=0.5, **settings)
     for name, table in [("history", alone.history), ("late", alone.late.reset_index())]:
         stored = load(tmp_path, name).query("leap_chance == 0.5")
         np.testing.assert_array_equal(stored[list(table)], table)
+
+
+def test_compiled_false_runs_the_process_and_the_payoff_as_python():
+    @numba.njit
+    def bowl(artifact):
+        return -(artifact @ artifact) * 2 ** -len(artifact)
+
+    settings = {"trials": 30, "chains": 2, "seed": 1, "dimensions": 2, "landscape": bowl}
+    fast, slow = (improve(box, compiled=way, **settings) for way in (True, False))
+    assert (fast.plan.learner.compiled, slow.plan.learner.compiled) == (True, False)
+    np.testing.assert_allclose(fast.distances, slow.distances, rtol=1e-12)
+    np.testing.assert_allclose(fast.payoffs, -(fast.distances**2) / 4, rtol=1e-12)
+
+
+def test_the_words_that_seed_a_trial_are_the_generators_whole_state():
+    generator = np.random.Generator(np.random.SFC64(0))
+    generator.integers(9, dtype=np.uint32)
+    state_words(generator)[:] = 5, 6, 7, 8, 0
+    state = generator.bit_generator.state
+    assert (*state["state"]["state"], state["has_uint32"]) == (5, 6, 7, 8, 0)

@@ -1,27 +1,23 @@
-"""Join the parts of a config to one world: a table for each part, and an address for each hook."""
+"""Join the parts of a config to one world: what each hook can reach, and when it is called."""
 
-import warnings
 from collections.abc import Mapping
-from types import FunctionType
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.compiler.kernels import address_of, cached
+from handaxe.envs.compiler.calling import NOTHING, NUMBER, Answer, Call
+from handaxe.envs.compiler.kernels import address_of
 from handaxe.envs.compiler.lanes import aligned_zeros
+from handaxe.envs.compiler.records import Field, Record, Writes, slot_of
 from handaxe.envs.core.arrays import within
-from handaxe.envs.core.declaring import members, settings_of
-from handaxe.envs.core.identity import names_in
+from handaxe.envs.core.declaring import function_of
 from handaxe.envs.foraging import state
 from handaxe.envs.foraging.declared import MATE, Declared
-from handaxe.envs.foraging.hooks.loops import Proxies, list_by_cell, list_living, loop_for
-from handaxe.envs.foraging.hooks.methods import WORLD_METHODS
-from handaxe.envs.foraging.hooks.proxies import Field, IndividualProxy, PartProxy, Proxy, WorldProxy
-from handaxe.envs.foraging.hooks.translating import Translation
-from handaxe.envs.foraging.life_cycle import BEFORE_BIRTHS, POINTS
-from handaxe.envs.foraging.part import HOOKS, NOT_COMPILED, PartError
+from handaxe.envs.foraging.hooks import loops
+from handaxe.envs.foraging.hooks.methods import INDIVIDUAL_METHODS, WORLD_METHODS
+from handaxe.envs.foraging.life_cycle import BEFORE_BIRTHS, ORDER_BIRTHS, POINTS
+from handaxe.envs.foraging.part import HOOKS, PartError, Programs, hooks_of
 from handaxe.envs.foraging.saved_state import ranges
 from handaxe.envs.foraging.traits import LARGEST
 
@@ -32,178 +28,198 @@ _SET_ONLY_IN = {
     "row": ("at_birth", "after_step"),
     "column": ("at_birth", "after_step"),
 }
-_TALLIES = {"time": state.STEP, "population": state.POPULATION, "season": state.SEASON}
-_TALLIES["season_age"] = state.SEASON_AGE
-_COMPILED: dict[tuple[object, ...], Any] = {}  # which also keeps their machine code alive
+_TALLIES = {
+    "time": state.STEP,
+    "population": state.POPULATION,
+    "season": state.SEASON,
+    "season_age": state.SEASON_AGE,
+}
+# The kernels that must list the living before a hook can call these methods of the world.
+_LISTERS = {loops.list_by_cell: {"others"}, loops.list_living: {"all_others", "everyone"}}
+_RECORDS = {"world": "world", "source": "source"}  # of each parameter of a hook that is one
+_RECORDS |= dict.fromkeys(("me", "child", "parent", "mate"), "individual")
+_LARGEST_FIXED_SHAPE = 256  # elements. A larger array can change its size with no new compilation.
+
+
+def _slot(mate: Any) -> int:
+    return slot_of(mate)
 
 
 class Hooks:
     """`world` is the given world with the hooks in it. It works while this object lives."""
 
     def __init__(
-        self, world: state.World, declared: Declared, states: Mapping[tuple[str, str], Any]
+        self,
+        world: state.World,
+        declared: Declared,
+        states: Mapping[tuple[str, str], Any],
+        programs: Programs,
+        compiled: bool,
     ) -> None:
-        slots, cells = world.agents.alive.size, world.grid.food.size
-        hooks = np.zeros((len(POINTS), 3 * len(declared.config.parts), 2), np.int64)
-        parts = world.parts._replace(
-            hooks=hooks,
-            answers=aligned_zeros(slots, np.float64),
-            birth_chances=aligned_zeros(slots, np.float64),
-            rank=np.zeros(slots, np.int32),
-            order=np.zeros(slots, np.int32),
-            place=np.zeros(slots, np.int32),
-            living=np.zeros(1 + slots, np.int32),
-            cells=np.zeros((cells, 2), np.int32),
-            occupied=np.zeros(1 + slots, np.int32),
-        )
-        world = world.changed(parts=parts)
-        self._tables = [_Table(name, world, declared, states) for name in declared.config.parts]
-        self._hooks: dict[int, FunctionType] = {}  # by the address of a hook's own copy of a table
-        self._copies = []
+        world = _with_room_for_hooks(world, turns=3 * len(declared.config.parts))
+        self._calls: dict[int, Call] = {}  # by address
+        self._parts = []
         listed: list[list[tuple[int, int]]] = [[] for _ in POINTS]
-        signature = numba.typeof(world), *[numba.int64] * 4
-        for table in self._tables:
-            for name in (name for name in HOOKS if name in table.code.methods):
-                self._copies.append(copy := np.array(table.words, np.int64))
-                self._hooks[copy.ctypes.data] = table.code.methods[name]
-                point = POINTS.index(name)
-                before = BEFORE_BIRTHS if name in ("choose_mate", "at_birth") else point
-                for lister in table.listers(name):
-                    entry = address_of(lister, *signature), 0
-                    if before == point or entry not in listed[before]:
-                        listed[before].append(entry)
-                listed[point].append((table.compiled(name, signature), copy.ctypes.data))
-        for point, calls in enumerate(listed):
-            hooks[point, : len(calls)] = np.reshape(calls, (-1, 2))
-        points = sum(bool(calls) << point for point, calls in enumerate(listed))
-        self.world = world.changed(parts=parts._replace(points=points))
 
-    def explained(self, error: Exception, table: int, line: int) -> PartError:
-        return PartError.at(self._hooks[table], f"{type(error).__name__}: {error}", line)
+        def add(point: int, loop: Any, call: int = 0) -> None:
+            listed[point].append((address_of(loop, world, 0, 0, 0, 0), call))
+
+        for name, made in declared.config.parts.made.items():
+            part = _LinkedPart(name, world, declared, states, programs, compiled)
+            self._parts.append(part)
+            for hook in hooks_of(type(made)):
+                point, call, shuffled = (
+                    POINTS.index(hook),
+                    part.call(hook),
+                    part.order_matters(hook),
+                )
+                self._calls[call.address] = call
+                for lister, methods in _LISTERS.items():
+                    if methods & part.program.names(hook) or not compiled:
+                        at_births = hook in ("choose_mate", "at_birth")
+                        add(BEFORE_BIRTHS if at_births else point, lister)
+                if hook == "at_birth" and shuffled and not listed[ORDER_BIRTHS]:
+                    add(ORDER_BIRTHS, loops.order_births)
+                add(point, loops.loop_for(hook, call.kind, shuffled), call.address)
+        listed[BEFORE_BIRTHS] = list(dict.fromkeys(listed[BEFORE_BIRTHS]))
+        for point, calls in enumerate(listed):
+            world.parts.hooks[point, : len(calls)] = np.reshape(calls, (-1, 2))
+        points = sum(bool(calls) << point for point, calls in enumerate(listed))
+        self.world = world.changed(parts=world.parts._replace(points=points))
+
+    def explained(self, error: Exception, call: int) -> Exception:
+        return self._calls[call].explained(error)
 
     def check_arrays(self) -> None:
-        """A hook writes the elements of an array directly, so they are checked afterwards."""
-        for table in self._tables:
-            for name, (array, low, high) in table.open_arrays.items():
-                if not low <= array.min() <= array.max() <= high:
+        """The elements of an array may leave their range for a moment, so they are checked late."""
+        for part in self._parts:
+            for name, field in part.arrays.items():
+                if not field.low <= field.array.min() <= field.array.max() <= field.high:
                     try:
-                        within(name, array, low, high)
+                        within(name, field.array, field.low, field.high)
                     except ValueError as error:
-                        hook = next(iter(table.code.methods.values()))
-                        file = hook.__code__.co_filename
-                        raise PartError(f'File "{file}", part {table.name}: {error}') from None
+                        raise part.error_about(name, str(error)) from None
 
 
-class _Table:
+def _with_room_for_hooks(world: state.World, turns: int) -> state.World:
+    slots, cells = world.agents.alive.size, world.grid.food.size
+    parts = world.parts._replace(
+        hooks=np.zeros((len(POINTS), turns, 2), np.int64),
+        answers=aligned_zeros(slots, np.float64),
+        birth_chances=aligned_zeros(slots, np.float64),
+        rank=np.zeros(slots, np.int32),
+        order=np.zeros(slots, np.int32),
+        place=np.zeros(slots, np.int32),
+        living=np.zeros(1 + slots, np.int32),
+        cells=np.zeros((cells, 2), np.int32),
+        occupied=np.zeros(1 + slots, np.int32),
+    )
+    return world.changed(parts=parts)
+
+
+class _LinkedPart:
     """All that the hooks of one part can reach."""
 
     def __init__(
-        self, name: str, world: state.World, declared: Declared, states: Mapping[Any, Any]
+        self,
+        name: str,
+        world: state.World,
+        declared: Declared,
+        states: Mapping[tuple[str, str], NDArray[Any]],
+        programs: Programs,
+        compiled: bool,
     ) -> None:
-        config, parts, size = declared.config, world.parts, world.rules.size
-        self.name, part = name, config.parts.made[name]
-        methods = members(type(part), FunctionType)
-        self.code = Translation({k: v for k, v in methods.items() if k not in NOT_COMPILED})
-        self.words: list[int] = []
-        self.open_arrays: dict[str, tuple[NDArray[Any], Any, Any]] = {}
-        self._held: list[NDArray[Any]] = []
-        named = {word for own in self.code.functions for word in names_in(own.__code__)}
-        self._helpers = tuple(key for key in self.code.methods if key in named)
-
-        self._part = self._constants(type(part), vars(part))
-        self._part["_line"] = self._field(parts.running[1, ...], "clip")
-        for (owner, key), array in states.items():
-            if owner == name:
-                self._part[key] = self._field(array, "clip", -LARGEST, LARGEST, key)
-
-        limits, agents = ranges(declared), world.agents._asdict()
-        self._individual = {key: self._field(agents[key][0, ...]) for key in _READ_ONLY}
-        self._individual["_food_here"] = self._field(world.scratch.food_here[0, ...])
-        for key in ("energy", "aptitude", "skill", *_SET_ONLY_IN):
-            writes = "wrap" if key in ("row", "column") else "clip"
-            self._individual[key] = self._field(agents[key][0, ...], writes, *limits[key])
-        own = config.parts.declared(name, config)
+        part = declared.config.parts.made[name]
+        self.program, self._compiled = programs[type(part)], compiled
+        self._world, self._declared, self._settings = world, declared, vars(part)
+        self._hooks = hooks_of(type(part))
+        self._named = set().union(*map(self.program.names, self._hooks))
+        self._states = {
+            key: _state_field(array) for (owner, key), array in states.items() if owner == name
+        }
+        self._traits = {}
         for key, (trait, column) in declared.traits.items():
-            if key in own or key in named:  # so that other parts do not change what is compiled
+            if self._is_used(key):
                 rows = column if trait.size is None else slice(column, column + int(trait.size))
-                writes = "" if key == MATE or trait.kinds else "clip"
-                first = parts.traits[rows, 0, ...]
-                self._individual[key] = self._field(first, writes, trait.low, trait.high)
-                if trait.size is not None:
-                    self.open_arrays[key] = parts.traits[rows], trait.low, trait.high
+                array = world.parts.traits[rows]
+                writes: Writes = "" if key == MATE or trait.kinds else "clip"
+                limits = float(trait.low), float(trait.high)
+                self._traits[key] = Field(array, -1, _shape(array.shape[:-1]), writes, *limits)
+        fields = self._states | self._traits
+        self.arrays = {key: field for key, field in fields.items() if field.shape}
 
-        fields = vars(config) | {"max_energy": world.rules.max_energy}
-        shown = {k: v for k, v in fields.items() if k != "parts" and (k in named or k == "size")}
-        self._world = self._constants(type(config), shown)
-        self._world |= {key: self._field(world.tally[n, ...]) for key, n in _TALLIES.items()}
-        self._world["stream"] = self._field(parts.stream, "clip")
-        self._world["food"] = self._field(world.grid.food.reshape(size, size))
-        self._world["_visible"] = self._field(world.grid.visible.reshape(size, size))
-        for key in ("living", "rank", "order", "place", "cells"):
-            self._world[f"_{key}"] = self._field(getattr(parts, key))
-
-        self._source = {
-            "row": self._field(parts.source[0, ...]),
-            "column": self._field(parts.source[1, ...]),
-            "food_type": self._field(parts.source[2, ...], "clip", 0, 1),
-            "units": self._field(parts.source[3, ...], "clip", 1, config.max_food),
+    def call(self, hook: str) -> Call:
+        records = {
+            "self": Record("this part", self._states, self._settings, is_self=True),
+            "individual": self._individual(hook),
+            "world": self._surroundings(),
+            "source": self._source(),
         }
+        parameters = "self", *map(_RECORDS.get, HOOKS[hook])
+        answer = NOTHING if parameters[-1] else NUMBER
+        if hook == "choose_mate":
+            answer = Answer(_slot, "an individual is needed as its answer")
+        return Call(self.program, hook, records, parameters, answer, self._compiled)
 
-    def listers(self, hook: str) -> list[Any]:
-        """The kernels that must list the living before a hook can ask for others."""
-        reached = [self.code.methods[name] for name in (hook, *self._helpers)]
-        reached += [own for own in self.code.functions if own not in self.code.methods.values()]
-        named = {word for own in reached for word in names_in(own.__code__)}
-        needed = {list_by_cell: {"others"}, list_living: {"all_others", "everyone"}}
-        return [lister for lister, words in needed.items() if words & named]
-
-    def compiled(self, hook: str, signature: Any) -> int:
-        """The address of the loop over one hook."""
-        fixed = [key for key, hooks in _SET_ONLY_IN.items() if hook not in hooks]
-        fields = self._individual | {
-            key: self._individual[key]._replace(writes="") for key in fixed
-        }
-        individual = IndividualProxy(fields, ("food_type",))
-        proxies = Proxies(
-            PartProxy(self._part, self._helpers, self.code.digest),
-            individual,
-            WorldProxy(self._world, tuple(WORLD_METHODS), individual),
-            Proxy(self._source),
+    def order_matters(self, hook: str) -> bool:
+        """Whether one individual's turn can affect another's, so that none may always be first."""
+        shared = set().union(
+            *_LISTERS.values(), (key for key in self._states if key in self.arrays)
         )
-        key = hook, proxies, signature
-        if key not in _COMPILED:
-            loop = loop_for(hook, self.code.hook(hook, self._helpers), proxies)
-            compiled = cached(
-                numba.njit(loop, no_cfunc_wrapper=True), _Table, WORLD_METHODS, self.code.digest
-            )
-            try:
-                with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
-                    compiled.compile(signature)
-            except Exception as error:  # numba has many kinds, and lets some of Python's through
-                raise self.code.explained(hook, error) from None
-            _COMPILED[key] = compiled
-        return address_of(_COMPILED[key], *signature)
+        changes_state = self.program.names(hook, "STORE_ATTR") & set(self._states)
+        return bool(changes_state or self.program.names(hook) & shared)
 
-    def _constants(self, owner: type, values: Mapping[str, Any]) -> dict[str, Field | str]:
-        found: dict[str, Field | str] = {}
-        for key, value in values.items():
-            if isinstance(value, str):
-                found[key] = value
-            elif value is None:  # the code for other values must compile all the same
-                written = str(settings_of(owner)[key].annotation)
-                dtype = "float64" if "float" in written else "int64"
-                found[key] = Field(0, dtype, written.count("tuple"), missing=True)
-            elif (array := np.array(value)).dtype.kind in "bif":
-                found[key] = self._field(array)
-        return found
+    def error_about(self, name: str, problem: str) -> PartError:
+        hook = next((hook for hook in self._hooks if name in self.program.names(hook)), None)
+        return PartError.at(function_of(self._hooks[hook or next(iter(self._hooks))]), problem)
 
-    def _field(
-        self, array: NDArray[Any], writes: str = "", low: Any = 0, high: Any = 0, name: str = ""
-    ) -> Field:
-        """Enter an array, or the first slot's element of one. With a `name`, watch its elements."""
-        place, ends = len(self.words), np.array([low, high], np.float64).view(np.int64).tolist()
-        self.words += [array.ctypes.data, *ends, *array.shape, *array.strides]
-        self._held.append(array)
-        if name and array.ndim:
-            self.open_arrays[name] = array, low, high
-        return Field(place, array.dtype.name, array.ndim, writes)
+    def _is_used(self, name: str) -> bool:
+        """What is not is left out, so that other parts and settings do not change the code."""
+        return name in self._named or not self._compiled
+
+    def _individual(self, hook: str) -> Record:
+        limits, agents = ranges(self._declared), self._world.agents._asdict()
+        fields = {key: Field(agents[key], 0) for key in _READ_ONLY}
+        fields["_food_here"] = Field(self._world.scratch.food_here, 0)
+        for key in ("energy", "aptitude", "skill", *_SET_ONLY_IN):
+            writes: Writes = "wrap" if key in ("row", "column") else "clip"
+            writes = writes if hook in _SET_ONLY_IN.get(key, (hook,)) else ""
+            fields[key] = Field(agents[key], 0, (), writes, *limits[key])
+        unused = tuple(key for key in self._declared.traits if key not in self._traits)
+        return Record(
+            "an individual", fields | self._traits, methods=INDIVIDUAL_METHODS, others=unused
+        )
+
+    def _surroundings(self) -> Record:
+        world, size = self._world, self._world.rules.size
+        config = vars(self._declared.config) | {"max_energy": world.rules.max_energy}
+        del config["parts"]
+        settings = {
+            key: config.pop(key) for key in [*config] if key == "size" or self._is_used(key)
+        }
+        fields = {key: Field(world.tally[n : n + 1]) for key, n in _TALLIES.items()}
+        fields["stream"] = Field(world.parts.stream, None, (1,), "clip")
+        fields["food"] = Field(world.grid.food.reshape(size, size), None, (None, None))
+        fields["_visible"] = Field(world.grid.visible.reshape(size, size), None, (None, None))
+        fields["_cells"] = Field(world.parts.cells, None, (None, 2))
+        for key in ("living", "rank", "order", "place"):
+            fields[f"_{key}"] = Field(getattr(world.parts, key), None, (None,))
+        return Record("the world", fields, settings, methods=WORLD_METHODS, others=tuple(config))
+
+    def _source(self) -> Record:
+        row, column, food_type, units = self._world.parts.source[:, None]
+        fields = {
+            "row": Field(row),
+            "column": Field(column),
+            "food_type": Field(food_type, writes="refuse", low=0, high=1),
+            "units": Field(units, writes="clip", low=1, high=self._declared.config.max_food),
+        }
+        return Record("a source", fields)
+
+
+def _state_field(array: NDArray[Any]) -> Field:
+    return Field(np.atleast_1d(array), None, _shape(array.shape), "clip", -LARGEST, LARGEST)
+
+
+def _shape(shape: tuple[int, ...]) -> tuple[int | None, ...]:
+    return shape if np.prod(shape) <= _LARGEST_FIXED_SHAPE else (None,) * len(shape)

@@ -1,83 +1,97 @@
 """The loops that take a hook to everyone whom it concerns."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 
+from handaxe.envs.compiler.calling import call_user
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import as_bits, load, lowest_bit
-from handaxe.envs.foraging.hooks.proxies import Proxy, proxy, slot_of
-from handaxe.envs.foraging.state import EXTENT, NEWBORN, World, groups
+from handaxe.envs.foraging.state import EXTENT, NEWBORN, World, groups, list_slots
+from handaxe.envs.streams import below, bits_at, next_bits
 
 Loop = Callable[[World, int, int, int, int], None]
 
 
-class Proxies(NamedTuple):
-    part: Proxy
-    individual: Proxy
-    world: Proxy
-    source: Proxy
-
-
-def loop_for(name: str, hook: Any, proxies: Proxies) -> Loop:
-    """A function for `life_cycle.call_with`, yet to be compiled."""
-    part, individual, seen, source = proxies
+@cache
+def loop_for(name: str, hook: Any, shuffled: bool) -> Loop:
+    """A kernel for `life_cycle.call_with`. `hook` is the kind of a `Call`."""
     of_eaters = name in ("success_chance", "skill_gain", "after_eating")
     of_births = name == "birth_chance"
+    answers = of_births or name in ("success_chance", "skill_gain", "death_chance")
 
-    def once(world: World, table: int, _: int, __: int, ___: int) -> None:
-        hook(proxy(part, table, 0), proxy(seen, table, 0))
+    def once(world: World, call: int, _: int, __: int, ___: int) -> None:
+        call_user(hook, call, (0, 0))
 
-    def each(world: World, table: int, _: int, __: int, ___: int) -> None:
-        for start in groups(world):
-            asked = as_bits(load(world.scratch.fed if of_eaters else world.agents.alive, start))
-            while asked:
-                me, asked = proxy(individual, table, start + lowest_bit(asked)), asked & (asked - 1)
-                hook(proxy(part, table, 0), me, proxy(seen, table, 0))
+    def each(world: World, call: int, _: int, __: int, ___: int) -> None:
+        asked = world.scratch.fed if of_eaters else world.agents.alive
+        given = world.parts.birth_chances if of_births else world.parts.answers
 
-    def each_answers(world: World, table: int, _: int, __: int, ___: int) -> None:
-        answers = world.parts.birth_chances if of_births else world.parts.answers
-        for start in groups(world):
-            asked = as_bits(load(world.scratch.fed if of_eaters else world.agents.alive, start))
-            while asked:
-                slot, asked = np.uint64(start + lowest_bit(asked)), asked & (asked - 1)
-                me, given = proxy(individual, table, slot), answers[slot]
-                answer = hook(proxy(part, table, 0), me, proxy(seen, table, 0), given)
-                answers[slot] = _number(answer)
+        def visit(slot: Any) -> None:
+            if answers:
+                given[slot] = call_user(hook, call, (0, slot, 0, given[slot]))
+            else:
+                call_user(hook, call, (0, slot, 0))
 
-    def refill(world: World, table: int, _: int, __: int, ___: int) -> None:
-        hook(proxy(part, table, 0), proxy(source, table, 0), proxy(seen, table, 0))
+        if shuffled:
+            for turn in range(_queue_at_random(world, asked)):
+                visit(np.uint64(world.scratch.queue[turn]))
+        else:
+            for start in groups(world):
+                bits = as_bits(load(asked, start))
+                while bits:
+                    visit(np.uint64(start + lowest_bit(bits)))
+                    bits &= bits - 1
 
-    def choose_mate(world: World, table: int, _: int, __: int, ___: int) -> None:
-        for birth in range(world.tally[NEWBORN]):
-            me = proxy(individual, table, world.scratch.parents[birth])
-            mate = hook(proxy(part, table, 0), me, proxy(seen, table, 0))
-            world.scratch.mates[birth] = slot_of(mate)
+    def refill(world: World, call: int, _: int, __: int, ___: int) -> None:
+        call_user(hook, call, (0, 0, 0))
 
-    def at_birth(world: World, table: int, child: int, parent: int, mate: int) -> None:
-        young, old = proxy(individual, table, child), proxy(individual, table, parent)
-        other = proxy(individual, table, mate)
-        hook(proxy(part, table, 0), young, old, other, proxy(seen, table, 0))
+    def choose_mate(world: World, call: int, _: int, __: int, ___: int) -> None:
+        scratch = world.scratch
+        _queue_births(world)
+        for birth in scratch.queue[: world.tally[NEWBORN]]:
+            scratch.mates[birth] = call_user(hook, call, (0, scratch.parents[birth], 0))
 
-    def season_ends(world: World, table: int, _: int, __: int, ___: int) -> None:
-        ends = hook(proxy(part, table, 0), proxy(seen, table, 0), world.parts.answers[0] != 0)
-        world.parts.answers[0] = _number(ends)
+    def at_birth(world: World, call: int, child: int, parent: int, mate: int) -> None:
+        call_user(hook, call, (0, child, parent, mate, 0))
 
-    loops: dict[str, Loop] = {
-        **dict.fromkeys(("at_start", "before_step"), once),
-        **dict.fromkeys(("each_step", "after_eating", "after_step", "observe"), each),
-        **{own.__name__: own for own in (refill, choose_mate, at_birth, season_ends)},
-    }
-    return loops.get(name, each_answers)
+    def season_ends(world: World, call: int, _: int, __: int, ___: int) -> None:
+        world.parts.answers[0] = call_user(hook, call, (0, 0, world.parts.answers[0] != 0))
+
+    loops: dict[str, Loop] = {"at_start": once, "before_step": once}
+    loops |= {loop.__name__: loop for loop in (refill, choose_mate, at_birth, season_ends)}
+    return kernel(loops.get(name, each), allocates=True)
 
 
 @inline
-def _number(answer: Any) -> float:
-    number = float(answer * 1.0)
-    if number != number:
-        raise ValueError("it returned nan")
-    return number
+def _shuffle(world: World, count: int) -> None:
+    queue, key = world.scratch.queue, next_bits(world.parts.stream)
+    for last in range(1, count):
+        place = np.uint64(below(bits_at(key, np.uint64(last)), last + 1))
+        queue[place], queue[np.uint64(last)] = queue[np.uint64(last)], queue[place]
+
+
+@inline
+def _queue_at_random(world: World, asked: Any) -> int:
+    count = 0
+    for start in groups(world):
+        count = list_slots(world.scratch.queue, count, start, as_bits(load(asked, start)))
+    _shuffle(world, count)
+    return count
+
+
+@inline
+def _queue_births(world: World) -> None:
+    for birth in range(world.tally[NEWBORN]):
+        world.scratch.queue[birth] = birth
+    _shuffle(world, world.tally[NEWBORN])
+
+
+@kernel
+def order_births(world: World, _: int, __: int, ___: int, ____: int) -> None:
+    _queue_births(world)
 
 
 @kernel

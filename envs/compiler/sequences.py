@@ -1,0 +1,153 @@
+"""Tuples, lists, text, and `is`. Built-ins that loop are written as a user would write them."""
+
+import operator
+from typing import Any
+
+from numba import types
+from numba.core.registry import cpu_target
+
+from handaxe.envs.compiler.refined import FixedSlice, Refusal, Value, is_number, literal, plain
+from handaxe.envs.compiler.writer import Writer, rule
+
+
+def _sum(values: Any, start: Any = 0) -> Any:
+    for value in values:
+        start = start + value
+    return start
+
+
+def _max(values: Any) -> Any:
+    if len(values) == 0:
+        raise ValueError("max() of nothing")
+    best = values[0]
+    for value in values:
+        best = max(best, value)
+    return best
+
+
+def _min(values: Any) -> Any:
+    if len(values) == 0:
+        raise ValueError("min() of nothing")
+    best = values[0]
+    for value in values:
+        best = min(best, value)
+    return best
+
+
+def _any(values: Any) -> bool:
+    for value in values:  # noqa: SIM110
+        if value:
+            return True
+    return False
+
+
+def _all(values: Any) -> bool:
+    for value in values:  # noqa: SIM110
+        if not value:
+            return False
+    return True
+
+
+def _contains(values: Any, wanted: Any) -> bool:
+    for value in values:  # noqa: SIM110
+        if value == wanted:
+            return True
+    return False
+
+
+_LOOPS = {sum: _sum, max: _max, min: _min, any: _any, all: _all, operator.contains: _contains}
+
+
+@rule(*_LOOPS)
+def _loop(function: Any, writer: Writer, values: Value, *rest: Value) -> Value | None:
+    kind = values.kind
+    is_flat = (
+        isinstance(kind, types.IterableType | types.BaseTuple) and getattr(kind, "ndim", 1) == 1
+    )
+    if not is_flat or isinstance(types.unliteral(kind), types.UnicodeType | types.RangeType):
+        return None
+    if rest and function in (min, max):
+        return None
+    return writer.apply(_LOOPS[function], values, *rest)
+
+
+def _uniform(writer: Writer, value: Value) -> Value:
+    """numba can loop over a tuple, or index it by a variable, only if its items have one type."""
+    kinds = [types.unliteral(kind) for kind in value.kind]
+    common = cpu_target.typing_context.unify_types(*kinds) if kinds else types.int64
+    if common is None:
+        raise Refusal("the items of this tuple are of different kinds")
+    items = [writer.cast(item, common) for item in writer.items(value)]
+    kind = types.UniTuple(common, len(items))
+    return Value(kind, writer.context.make_tuple(writer.builder, kind, items))
+
+
+@rule("getiter", enumerate, zip)
+def _iterate(function: Any, writer: Writer, *values: Value) -> Value:
+    uniform = (_uniform(writer, x) if isinstance(x.kind, types.BaseTuple) else x for x in values)
+    return writer.native(function, *uniform)
+
+
+@rule(operator.getitem)
+def _item(writer: Writer, sequence: Value, index: Value) -> Value | None:
+    if not isinstance(sequence.kind, types.BaseTuple):
+        return None
+    items, number = writer.items(sequence), literal(index)
+    if isinstance(index.kind, FixedSlice):
+        return writer.pack(*items[slice(*index.kind.parts)])
+    if number is not None and -len(items) <= number < len(items):
+        return items[number]
+    if not is_number(index.kind):
+        return None
+    whole = Value(types.int64, writer.whole(index))
+    return writer.native(operator.getitem, _uniform(writer, sequence), whole)
+
+
+@rule(len)
+def _length(writer: Writer, sequence: Value) -> Value | None:
+    is_tuple = isinstance(sequence.kind, types.BaseTuple)
+    return writer.constant(len(sequence.kind)) if is_tuple else None
+
+
+@rule(operator.is_)
+def _is(writer: Writer, left: Value, right: Value) -> Value:
+    builder = writer.builder
+    (left_there, left), (right_there, right) = writer.optional(left), writer.optional(right)
+    neither = builder.not_(builder.or_(left_there, right_there))
+    kinds = left.kind, right.kind
+    if types.none in kinds:
+        return Value(types.boolean, neither)
+    if not all(isinstance(kind, types.Boolean) or hasattr(kind, "noun") for kind in kinds):
+        raise Refusal("`is` is compiled for individuals, None, True and False; use ==")
+    both = builder.and_(left_there, right_there)
+    same = builder.and_(both, writer.apply(operator.eq, left, right).llvm)
+    return Value(types.boolean, builder.or_(neither, same))
+
+
+@rule(operator.is_not)
+def _is_not(writer: Writer, left: Value, right: Value) -> Value:
+    return writer.apply(operator.not_, writer.apply(operator.is_, left, right))
+
+
+@rule(str, repr)
+def _text(function: Any, writer: Writer, value: Value) -> Value | None:
+    """numba would write `<object type:float64>`. A kernel holds the interpreter's lock."""
+    kind = types.unliteral(plain(value.kind))
+    if isinstance(kind, types.UnicodeType):
+        return None
+    if not is_number(kind):
+        raise Refusal("only numbers can be made into text; give other things to print as they are")
+    if writer.dry:
+        return writer.undefined(types.unicode_type)
+    python = writer.context.get_python_api(writer.builder)
+    number = python.from_native_value(kind, value.llvm)
+    text = python.object_str(number)
+    made = Value(types.unicode_type, python.to_native_value(types.unicode_type, text).value)
+    python.decref(number)
+    python.decref(text)
+    return writer.owned(made)
+
+
+@rule(isinstance, type, hash, id, set, dict, breakpoint)
+def _refused(function: Any, writer: Writer, *values: Value) -> None:
+    raise Refusal(f"{function.__name__} cannot be compiled; it works with compiled=False")
