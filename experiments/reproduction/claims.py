@@ -32,24 +32,21 @@ RULE = (
 
 @dataclass(frozen=True, slots=True)
 class Criterion:
-    """Where a measure must lie: between the bounds or, if `outside`, beyond them."""
+    """Where a measure must lie: between the bounds."""
 
     low: float = -math.inf
     high: float = math.inf
-    outside: bool = False
 
     def judge(self, low: float, high: float) -> Verdict:
         """Only a whole interval decides, so a lack of data never makes a claim hold."""
         if self.low < low and high < self.high:
-            return "fails" if self.outside else "holds"
+            return "holds"
         if high <= self.low or low >= self.high:
-            return "holds" if self.outside else "fails"
+            return "fails"
         return "unclear"
 
     def slack(self, low: float, high: float) -> float:
         """How far an interval is from breaking the criterion."""
-        if self.outside:
-            return max(self.low - high, low - self.high)
         return min(low - self.low, self.high - high)
 
     def __str__(self) -> str:
@@ -57,7 +54,7 @@ class Criterion:
             return f"above {self.low:g}"
         if self.low == -math.inf:
             return f"below {self.high:g}"
-        return f"{'outside' if self.outside else 'within'} {self.low:g} to {self.high:g}"
+        return f"within {self.low:g} to {self.high:g}"
 
 
 def above(bound: float) -> Criterion:
@@ -86,7 +83,7 @@ class Case(NamedTuple):
         return interval_text(self.value, self.low, self.high)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Claim:
     statement: str
     source: Source
@@ -117,19 +114,7 @@ def judge(
         slack = criterion.slack(case.low, case.high)
         return -VERDICTS.index(case.verdict), math.inf if math.isnan(slack) else slack
 
-    return Claim(
-        statement=statement,
-        source=source,
-        measure=measure,
-        criterion=str(criterion),
-        cases=sorted(cases, key=standing),
-    )
-
-
-def untestable(statement: str, reason: str) -> Claim:
-    """A paper's claim that rests on something we lack."""
-    case = Case("", math.nan, math.nan, math.nan, "not testable")
-    return Claim(statement=statement, source="paper", measure=reason, criterion="", cases=[case])
+    return Claim(statement, source, measure, str(criterion), sorted(cases, key=standing))
 
 
 def tally(verdicts: Iterable[tuple[str, str, str]]) -> list[str]:

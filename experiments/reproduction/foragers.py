@@ -16,6 +16,9 @@ from handaxe.experiments.reproduction.plan import Size, Spec
 from handaxe.experiments.studies.loading import StoredRun
 from handaxe.experiments.veering import GENERALISTS
 
+AGUILAR = "Aguilar, Bennati & Helbing (2019)"
+# The paper's names for the built-in learners.
+ALGORITHMS = {"perceptron": "PQL", "tabular": "QL", "rbm": "RQL", "deep": "DRL"}
 STATED = "Its figures were not at hand, so this tests its stated claims."
 PEAK = "share of agents in the middle fifth of aptitude − that in the next fullest fifth"
 GROUP_COLOURS = {"reactive": COLOURS[1], "perceptron": COLOURS[0]}

@@ -2,25 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from handaxe.envs.core.files import fingerprint
-from handaxe.experiments.reproduction.claims import Claim
+from handaxe.experiments.analysis.intervals import Estimate
+from handaxe.experiments.reproduction.claims import Case, Claim, Criterion, Source, judge
 from handaxe.experiments.studies.loading import StoredRun, stored_runs
 
 Spec = dict[str, Any]  # a study, without its seed
 Specs = dict[str, Spec]  # by the path of their folder, which two reproductions may share
 
 LEHMANN = "Lehmann & Wakano (2013)"
-AGUILAR = "Aguilar, Bennati & Helbing (2019)"
-# The paper's names for the built-in learners.
-ALGORITHMS = {"perceptron": "PQL", "tabular": "QL", "rbm": "RQL", "deep": "DRL"}
 GROUPS = {"reactive": "non-learners", "perceptron": "learners"}
 
 
@@ -45,34 +43,60 @@ class Size:
 QUICK, FULL = Size(name="quick", batches=3), Size(name="full", batches=30)
 
 
-class Data(NamedTuple):
-    """The finished studies of one reproduction."""
+@dataclass
+class Lab:
+    """The finished studies of one reproduction, and what it finds in them."""
 
     folder: Path
     size: Size
     seed: int
+    figures: list[tuple[Figure, str]] = field(default_factory=list)  # each with its caption
+    claims: list[Claim] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def runs(self, study: str, table: str = "history") -> Iterator[StoredRun]:
         """Those that did not die out. The record of the reproduction names the others."""
         stored = stored_runs(self.folder / study, table)
         return (run for run in stored if run.summary.get("extinct_at") is None)
 
+    def by_settings(self, study: str, table: str, *keys: str) -> dict[Any, list[StoredRun]]:
+        """The runs, by their values of these settings."""
+        groups = defaultdict(list)
+        for run in self.runs(study, table):
+            groups[itemgetter(*keys)(run.settings)].append(run)
+        return groups
+
     def late_means(self, study: str, column: str, *keys: str) -> dict[Any, list[float]]:
         """Each run's mean of a column over its last fifth, by its values of these settings."""
-        means, values_of = defaultdict(list), itemgetter(*keys)
+        means = defaultdict(list)
         for run in self.runs(study):
-            means[values_of(run.settings)].append(run.summary[f"late_{column}"])
+            means[itemgetter(*keys)(run.settings)].append(run.summary[f"late_{column}"])
         return means
 
     def seed_of(self, *labels: object) -> int:
         """A seed of its own for a simulation that is too short to be worth storing."""
         return int(fingerprint([self.seed, *labels])[:16], 16)
 
+    def judge(
+        self,
+        statement: str,
+        measure: str,
+        criterion: Criterion,
+        estimates: Mapping[str, Estimate],
+        source: Source = "paper",
+    ) -> None:
+        self.claims.append(judge(statement, measure, criterion, estimates, source))
 
-class Findings(NamedTuple):
-    figures: Sequence[tuple[Figure, str]]  # each with its caption
-    claims: Sequence[Claim]
-    notes: Sequence[str] = ()
+    def untestable(self, statement: str, reason: str) -> None:
+        """A paper's claim that rests on something we lack."""
+        case = Case("", math.nan, math.nan, math.nan, "not testable")
+        self.claims.append(Claim(statement, "paper", reason, "", [case]))
+
+    def show(self, figure: Figure, caption: str) -> None:
+        self.figures.append((figure, caption))
+
+    def note(self, *texts: str) -> None:
+        self.notes += texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,8 +106,13 @@ class Reproduction:
     paper: str = ""  # none for a question of our own, whose claims are all ours
     method: str
     studies: Callable[[Size], Specs] = lambda size: {}
-    analyse: Callable[[Data], Findings]
+    analyse: Callable[[Lab], None]
 
     @property
     def group(self) -> str:
         return "papers" if self.paper else "extensions"
+
+
+def reproduction(**fields: Any) -> Callable[[Callable[[Lab], None]], Reproduction]:
+    """Make a `Reproduction` with these fields from the function that analyses it."""
+    return lambda analyse: Reproduction(analyse=analyse, **fields)

@@ -11,15 +11,9 @@ from handaxe.envs.core.files import DamagedFile
 from handaxe.experiments.analysis.figures import FORMATS, save_figure
 from handaxe.experiments.analysis.plots import styled
 from handaxe.experiments.progress import progress_bar
-from handaxe.experiments.reproduction.plan import Data, Findings, Reproduction, Size
-from handaxe.experiments.reproduction.records import (
-    LEFT_OUT,
-    Record,
-    figure_path,
-    read_record,
-    recorded_folders,
-    write_record,
-)
+from handaxe.experiments.reproduction import records
+from handaxe.experiments.reproduction.plan import Lab, Reproduction, Size
+from handaxe.experiments.reproduction.records import LEFT_OUT, Record, read_record, write_record
 from handaxe.experiments.storage.provenance import environment, timestamp
 from handaxe.experiments.studies import Cluster, Study, run_study
 from handaxe.experiments.studies.folder import Folder
@@ -50,7 +44,7 @@ def run_reproductions(
         if not _is_readable(folder / record.name):
             write_record(folder / record.name, record)
 
-    records = []
+    finished = []
     for number, (reproduction, studies, record) in enumerate(plans, 1):
         with progress_bar("", 1, progress) as bar:
             if bar.visible:
@@ -66,27 +60,25 @@ def run_reproductions(
             )
         # A hidden bar keeps the simulations inside `analyse` from showing theirs.
         with styled(), nullcontext() if progress else progress_bar("", 1, shown=False):
-            findings = reproduction.analyse(Data(subfolder, size, seed))
-            records.append(_store(subfolder, record, findings, formats))
-    return records
+            lab = Lab(subfolder, size, seed)
+            reproduction.analyse(lab)
+            finished.append(_store(lab, record, formats))
+    return finished
 
 
-def _store(folder: Path, blank: Record, findings: Findings, formats: Collection[str]) -> Record:
-    for index, (figure, _) in enumerate(findings.figures):
+def _store(lab: Lab, blank: Record, formats: Collection[str]) -> Record:
+    for index, (figure, _) in enumerate(lab.figures):
         for kind in FORMATS:
-            path = figure_path(folder, index, kind)
+            path = records.figure_path(lab.folder, index, kind)
             # The report shows the PNG, and a file from an earlier call must not go stale.
             if kind in ("png", *formats) or path.exists():
                 save_figure(figure, path)
-    claims = list(findings.claims)
-    if not blank.paper:
-        claims = [replace(claim, source="ours") for claim in claims]
-    notes = list(findings.notes)
-    if lost := [text for study in blank.studies for text in _extinctions(folder / study)]:
-        notes.append(f"{LEFT_OUT} because they died out: {'; '.join(lost)}.")
-    captions = [caption for _, caption in findings.figures]
-    record = replace(blank, captions=captions, claims=claims, notes=notes)
-    write_record(folder, record)
+    claims = [claim if blank.paper else replace(claim, source="ours") for claim in lab.claims]
+    if lost := [text for study in blank.studies for text in _extinctions(lab.folder / study)]:
+        lab.note(f"{LEFT_OUT} because they died out: {'; '.join(lost)}.")
+    captions = [caption for _, caption in lab.figures]
+    record = replace(blank, captions=captions, claims=claims, notes=lab.notes)
+    write_record(lab.folder, record)
     return record
 
 
@@ -121,7 +113,7 @@ def _check_folder(folder: Path, size: Size, seed: int) -> None:
     for kind, name in [("a study", "manifest.json"), ("a scorecard", "scorecard.json")]:
         if (folder / name).exists():
             raise ValueError(f"{folder} holds {kind}; use another folder")
-    if (earlier := recorded_folders(folder)) == [folder]:
+    if (earlier := records.recorded_folders(folder)) == [folder]:
         raise ValueError(f"{folder} holds one reproduction; use the folder above it, or another")
     for record in map(read_record, filter(_is_readable, earlier)):
         if (record.size, record.seed) != (size.name, seed):

@@ -16,7 +16,7 @@ from handaxe.experiments.reporting import reproducing
 from handaxe.experiments.reproduction import running
 from handaxe.experiments.reproduction.catalogue import REPRODUCTIONS, named
 from handaxe.experiments.reproduction.papers import chains, seasons
-from handaxe.experiments.reproduction.plan import FULL, QUICK, Data
+from handaxe.experiments.reproduction.plan import FULL, QUICK, Lab
 from handaxe.experiments.reproduction.records import figure_path, read_record
 from handaxe.experiments.studies import Cluster, Study, run_study
 
@@ -110,18 +110,19 @@ def test_a_table_of_verdicts_draws_a_mark_for_each_claim(everything):
 def test_no_verdict_depends_on_how_often_a_census_is_recorded(tmp_path):
     size, claims = replace(TINY, shortening=0.1), []
     for every in (100, 7):  # the first is in step with the seasons
-        for name, spec in seasons.VEERING.studies(size).items():
+        for name, spec in seasons.veering.studies(size).items():
             run_study(spec | {"record_every": every}, tmp_path / str(every) / name)
-        claims.append(seasons.VEERING.analyse(Data(tmp_path / str(every), size, 0)).claims)
+        seasons.veering.analyse(lab := Lab(tmp_path / str(every), size, 0))
+        claims.append(lab.claims)
     assert claims[0] == claims[1]
 
 
 def test_runs_that_died_out_are_named_beside_the_verdicts(tmp_path, monkeypatch):
     def starving(size):
-        specs = seasons.VEERING.studies(size)
+        specs = seasons.veering.studies(size)
         return specs | {"reactive": specs["reactive"] | {"world.max_age": 3}}
 
-    monkeypatch.setitem(REPRODUCTIONS, "veering", replace(seasons.VEERING, studies=starving))
+    monkeypatch.setitem(REPRODUCTIONS, "veering", replace(seasons.veering, studies=starving))
     monkeypatch.setattr(reproducing, "QUICK", TINY)
     verdicts = reproduce("veering", tmp_path, workers=1)
     assert verdicts.attrs["notes"] == [
@@ -206,12 +207,14 @@ def test_an_interrupted_reproduction_says_so_and_resumes(everything, tmp_path, m
 def test_a_law_that_is_off_by_three_percent_fails(tmp_path):
     true = {"dimensions": 10, "sensitivity": 1, "step_size": 0.3}
     size = replace(QUICK, batches=2)
-    run_study(chains.chain_study("trial_and_error", [true], size, 2500), tmp_path / "chains")
+    study = chains.ChainStudy("trial_and_error", {"": true}, 2500)
+    run_study(study.specs(size)["chains"], tmp_path / "chains")
     for sensitivity, expected in [(1, "holds"), (1.06, "fails")]:
-        believed = {"": true | {"sensitivity": sensitivity}}
-        settled = chains.stationary_samples(Data(tmp_path, size, 0), "trial_and_error", believed)
-        assert chains.exact_mean(settled).verdict == expected
-        assert chains.exact_shape(settled).verdict == expected
+        believed = study._replace(conditions={"": true | {"sensitivity": sensitivity}})
+        settled = believed.read(lab := Lab(tmp_path, size, 0))
+        chains.judge_mean(lab, settled)
+        chains.judge_spread(lab, settled)
+        assert [claim.verdict for claim in lab.claims] == [expected] * 2
 
 
 def test_the_full_size_is_the_papers_and_no_run_is_made_twice(tmp_path):
@@ -224,7 +227,7 @@ def test_the_full_size_is_the_papers_and_no_run_is_made_twice(tmp_path):
                 assert runs.setdefault(study.seed_of(condition, 0), folder) == folder
     specs = REPRODUCTIONS["aptitudes"].studies(FULL)
     assert {(spec["replicates"], spec["steps"]) for spec in specs.values()} == {(300, 5000)}
-    assert specs["../veering/perceptron"] == seasons.VEERING.studies(FULL)["perceptron"]
+    assert specs["../veering/perceptron"] == seasons.veering.studies(FULL)["perceptron"]
     assert specs["DRL"]["learner_settings"]["optimizer"] == "sgd"
 
 

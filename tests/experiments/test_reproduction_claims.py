@@ -8,11 +8,9 @@ from scipy import stats
 
 from handaxe.experiments import improve
 from handaxe.experiments.analysis.intervals import Estimate, exactly, interval_text, mean_of
-from handaxe.experiments.reproduction.claims import Criterion, above, below, judge, near
+from handaxe.experiments.reproduction.claims import above, below, judge, near
 from handaxe.experiments.reproduction.foragers import crossing
 from handaxe.experiments.reproduction.papers.landscapes import escape_time
-
-DIFFERS = Criterion(-1, 1, outside=True)
 
 
 @pytest.mark.parametrize(
@@ -27,10 +25,6 @@ DIFFERS = Criterion(-1, 1, outside=True)
         (above(0), 0, 0, "fails"),
         (below(0), -2, -1, "holds"),
         (below(0), 1, 2, "fails"),
-        (DIFFERS, -3, -2, "holds"),
-        (DIFFERS, -3, 3, "unclear"),
-        (DIFFERS, -0.5, 0.5, "fails"),
-        (DIFFERS, math.nan, math.nan, "unclear"),
     ],
 )
 def test_only_a_whole_interval_decides(criterion, low, high, verdict):
@@ -39,7 +33,7 @@ def test_only_a_whole_interval_decides(criterion, low, high, verdict):
 
 @given(st.floats(-3, 3), st.floats(0, 3), st.floats(0, 3))
 def test_a_wider_interval_can_only_make_a_verdict_unclear(value, margin, more):
-    for criterion in (near(0, 1), above(0), below(0), DIFFERS):
+    for criterion in (near(0, 1), above(0), below(0)):
         narrow = criterion.judge(value - margin, value + margin)
         assert criterion.judge(value - margin - more, value + margin + more) in (narrow, "unclear")
 

@@ -1,13 +1,11 @@
 """How much assortment does the non-learners' split need, once a child has two parents?"""
 
-from collections import defaultdict
-
 from handaxe.experiments.analysis.intervals import mean_of
 from handaxe.experiments.analysis.plots import COLOURS, panels
-from handaxe.experiments.reproduction.claims import Criterion, above, below, judge
+from handaxe.experiments.reproduction.claims import Criterion, above, below
 from handaxe.experiments.reproduction.drawing import draw_points, draw_shares
 from handaxe.experiments.reproduction.foragers import crossing, late_shares, rarer_specialists
-from handaxe.experiments.reproduction.plan import Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.plan import Lab, Size, Specs, reproduction
 from handaxe.experiments.veering import GENERALISTS
 
 _LEVELS = (0, 0.5, 0.7, 0.8, 0.82, 0.84, 0.86, 0.88, 0.9, 0.95, 1)  # closest where it turns
@@ -26,10 +24,15 @@ def _studies(size: Size) -> Specs:
     return {"evolution": spec | {"sweep": {_LEVEL: _LEVELS}}}
 
 
-def _analyse(data: Data) -> Findings:
-    runs = defaultdict(list)
-    for run in data.runs("evolution", "late_aptitudes"):
-        runs[run.settings[_LEVEL]].append(run)
+@reproduction(
+    name="assortment",
+    title="How much assortment does the split need?",
+    method="Non-learners reproduce sexually, by the sex part, for 5,000 steps under seasons of 50. "
+    "Assortment is the chance that a parent looks for a mate of its own aptitude.",
+    studies=_studies,
+)
+def assortment(lab: Lab) -> None:
+    runs = lab.by_settings("evolution", "late_aptitudes", _LEVEL)
     shares = {level: late_shares(runs[level]) for level in _LEVELS}
     rarer = {level: rarer_specialists(shares[level]) for level in _LEVELS}
     needed = crossing({level: share - _SPLIT for level, share in rarer.items()})
@@ -45,29 +48,17 @@ def _analyse(data: Data) -> Findings:
         draw_shares(right, shares[level], colour, f"{level:g}")
     right.legend(title="assortment")
 
-    claims = [
-        judge("Random mating undoes the split.", _RARER, below(0.1), {"0": points[0]}),
-        judge("Strict assortment keeps it.", _RARER, above(_SPLIT), {"1": points[1]}),
-        judge(
-            "The split needs most matings to be with a like mate.",
-            f"assortment at which the rarer kind's share passes {_SPLIT}",
-            Criterion(0.5, 1),
-            {"non-learners": needed},
-        ),
-    ]
+    lab.judge("Random mating undoes the split.", _RARER, below(0.1), {"0": points[0]})
+    lab.judge("Strict assortment keeps it.", _RARER, above(_SPLIT), {"1": points[1]})
+    lab.judge(
+        "The split needs most matings to be with a like mate.",
+        f"assortment at which the rarer kind's share passes {_SPLIT}",
+        Criterion(0.5, 1),
+        {"non-learners": needed},
+    )
     low, high = GENERALISTS
     caption = (
         "The last fifth of the runs, with 95% intervals. A specialist has an aptitude below "
         f"{low} or above {high}."
     )
-    return Findings([(figure, caption)], claims)
-
-
-ASSORTMENT = Reproduction(
-    name="assortment",
-    title="How much assortment does the split need?",
-    method="Non-learners reproduce sexually, by the sex part, for 5,000 steps under seasons of 50. "
-    "Assortment is the chance that a parent looks for a mate of its own aptitude.",
-    studies=_studies,
-    analyse=_analyse,
-)
+    lab.show(figure, caption)

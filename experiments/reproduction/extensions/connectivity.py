@@ -1,15 +1,14 @@
 """The best population size and network, when copies err and the optimum drifts."""
 
 import math
-from collections import defaultdict
 from typing import Any
 
 from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, log_axis, panels
-from handaxe.experiments.reproduction.claims import above, below, judge
+from handaxe.experiments.reproduction.claims import above, below
 from handaxe.experiments.reproduction.drawing import draw_points, key_above
-from handaxe.experiments.reproduction.plan import Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.plan import Lab, Size, Specs, reproduction
 
 _WORLD: dict[str, Any] = {"dimensions": 5, "sensitivity": 5, "innovation_rate": 0.1}
 _SIZES = (1, 4, 8, 16, 32, 64, 128)
@@ -42,18 +41,22 @@ def _studies(size: Size) -> Specs:
     return {study: spec | {"cases": [case(study, *pair) for pair in pairs]} for study in _TITLES}
 
 
-def _analyse(data: Data) -> Findings:
-    losses: dict[tuple[str, str, int], list[float]] = defaultdict(list)
-    for study in _TITLES:
-        for run in data.runs(study, "late"):
-            key = study, run.settings["network"], run.settings["population"]
-            losses[key] += (-run.table["payoff"]).tolist()
+@reproduction(
+    name="connectivity",
+    title="The best population size and network",
+    method="Moran populations copy by payoff and innovate in a tenth of their turns, at n = 5, "
+    "λ = 5 and σ = 0.1, for at least 2,500 turns each. Drift is set against the turns of one "
+    "individual, or against the trials of all together. A pilot chose these settings.",
+    studies=_studies,
+)
+def connectivity(lab: Lab) -> None:
+    runs = {study: lab.by_settings(study, "late", "network", "population") for study in _TITLES}
 
     def loss(study: str, network: str, population: int) -> Estimate:
-        return mean_of(losses[study, network if population > 1 else "complete", population])
+        chosen = runs[study][network if population > 1 else "complete", population]
+        return mean_of([-payoff for run in chosen for payoff in run.table["payoff"]])
 
     figure, grid = panels(4, columns=2, height=3.3, sharex=True, sharey=True)
-    notes = []
     for panel, (study, title) in zip(grid, _TITLES.items(), strict=True):
         for network, colour in zip(_NETWORKS, COLOURS, strict=False):
             points = {n: loss(study, network, n) for n in _SIZES}
@@ -66,7 +69,7 @@ def _analyse(data: Data) -> Findings:
         best = min(
             ((net, n) for net in _NETWORKS for n in _SIZES), key=lambda k: loss(study, *k)[0]
         )
-        notes.append(f"{title}: the least mean of z² is on {best[0]}, at N = {best[1]}.")
+        lab.note(f"{title}: the least mean of z² is on {best[0]}, at N = {best[1]}.")
     for panel in grid:
         log_axis(panel, "xy")
     figure.supxlabel("population, N", fontsize=10)
@@ -76,49 +79,36 @@ def _analyse(data: Data) -> Findings:
     def ratio(study: str, network: str, population: int, other: int) -> Estimate:
         return loss(study, network, population).over(loss(study, network, other))
 
-    claims = [
-        judge(
-            "Under copy errors, growing beyond 16 gains little on any network.",
-            "mean of z² at N = 128 ÷ that at 16, which rare innovation would make 1/8",
-            above(0.7),
-            {network: ratio("errors", network, 128, 16) for network in _NETWORKS},
-        ),
-        judge(
-            "If everyone works at the same pace, a larger population tracks the optimum better.",
-            "mean of z² at N = 128 ÷ that at 8, on the complete network",
-            below(1),
-            {"": ratio("pace", "complete", 128, 8)},
-        ),
-        judge(
-            "If the total effort is fixed, a population of middling size tracks it best.",
-            "mean of z² at N = 8 ÷ that at another size, on the complete network",
-            below(1),
-            {f"N = {other}": ratio("effort", "complete", 8, other) for other in (1, 128)},
-        ),
-        judge(
-            "A large population does better fully connected than on a ring or a star.",
-            "mean of z² on the complete network ÷ that on the other, at N = 64",
-            below(1),
-            {
-                f"{network}: {title}": loss(study, "complete", 64).over(loss(study, network, 64))
-                for study, title in _TITLES.items()
-                for network in ("ring", "star")
-            },
-        ),
-    ]
+    lab.judge(
+        "Under copy errors, growing beyond 16 gains little on any network.",
+        "mean of z² at N = 128 ÷ that at 16, which rare innovation would make 1/8",
+        above(0.7),
+        {network: ratio("errors", network, 128, 16) for network in _NETWORKS},
+    )
+    lab.judge(
+        "If everyone works at the same pace, a larger population tracks the optimum better.",
+        "mean of z² at N = 128 ÷ that at 8, on the complete network",
+        below(1),
+        {"": ratio("pace", "complete", 128, 8)},
+    )
+    lab.judge(
+        "If the total effort is fixed, a population of middling size tracks it best.",
+        "mean of z² at N = 8 ÷ that at another size, on the complete network",
+        below(1),
+        {f"N = {other}": ratio("effort", "complete", 8, other) for other in (1, 128)},
+    )
+    lab.judge(
+        "A large population does better fully connected than on a ring or a star.",
+        "mean of z² on the complete network ÷ that on the other, at N = 64",
+        below(1),
+        {
+            f"{network}: {title}": loss(study, "complete", 64).over(loss(study, network, 64))
+            for study, title in _TITLES.items()
+            for network in ("ring", "star")
+        },
+    )
     caption = (
         "Means over the last fifth of each chain, with 95% intervals. The diffusion is for small "
         "steps and a nearly uniform population, and these settings show how it fails beyond them."
     )
-    return Findings([(figure, caption)], claims, notes)
-
-
-CONNECTIVITY = Reproduction(
-    name="connectivity",
-    title="The best population size and network",
-    method="Moran populations copy by payoff and innovate in a tenth of their turns, at n = 5, "
-    "λ = 5 and σ = 0.1, for at least 2,500 turns each. Drift is set against the turns of one "
-    "individual, or against the trials of all together. A pilot chose these settings.",
-    studies=_studies,
-    analyse=_analyse,
-)
+    lab.show(figure, caption)

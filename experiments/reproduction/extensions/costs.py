@@ -6,10 +6,10 @@ from handaxe import theory
 from handaxe.envs import ForagingConfig
 from handaxe.experiments.analysis.intervals import margin_text, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, panels
-from handaxe.experiments.reproduction.claims import above, below, judge, near
+from handaxe.experiments.reproduction.claims import above, below, near
 from handaxe.experiments.reproduction.drawing import draw_points, key_above
 from handaxe.experiments.reproduction.foragers import BLIND, crossing
-from handaxe.experiments.reproduction.plan import Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.plan import Lab, Size, Specs, reproduction
 
 _COSTS = (0, 3, 5, 7, 9, 11, 13, 14, 15, 16, 18, 30)
 _COST = "world.parts.plasticity.cost"
@@ -31,9 +31,16 @@ def _studies(size: Size) -> Specs:
     return {"evolution": spec | {"sweep": {_COST: _COSTS}}}
 
 
-def _analyse(data: Data) -> Findings:
-    plasticity = data.late_means("evolution", "mean_plasticity", _COST)
-    specialization = data.late_means("evolution", "specialization", _COST)
+@reproduction(
+    name="plasticity-cost",
+    title="At what cost is plasticity lost?",
+    method="Skill gain is heritable and costs energy, by the plasticity part. Agents who eat, or "
+    "move with probability 0.08, evolve for 5,000 steps under seasons of 50.",
+    studies=_studies,
+)
+def plasticity_cost(lab: Lab) -> None:
+    plasticity = lab.late_means("evolution", "mean_plasticity", _COST)
+    specialization = lab.late_means("evolution", "specialization", _COST)
     lost = crossing({cost: np.subtract(_START, plasticity[cost]) for cost in _COSTS})
     split = crossing({cost: np.subtract(specialization[cost], _SPLIT) for cost in _COSTS})
     predicted = theory.foraging().critical_cost()
@@ -54,46 +61,31 @@ def _analyse(data: Data) -> Findings:
     key_above(figure, pair[0])
 
     where = f"cost at which plasticity falls below its start of {_START}"
-    claims = [
-        judge(
-            "Cheap plasticity evolves, and keeps the population generalist.",
-            "specialization",
-            below(0.2),
-            {f"cost {cost}": mean_of(specialization[cost]) for cost in _COSTS[:2]},
-        ),
-        judge(
-            "Dear plasticity gives way to specialists.",
-            "specialization",
-            above(0.3),
-            {f"cost {_COSTS[-1]}": mean_of(specialization[_COSTS[-1]])},
-        ),
-        *(
-            judge(
-                f"Plasticity is lost within a quarter of {cost:.3g}, the cost that {source} gives.",
-                where,
-                near(round(cost, 1), round(cost / 4, 1)),
-                {"simulation": lost},
-            )
-            for source, cost in [("the supplement's W", _OF_W), ("our theory", predicted)]
-        ),
-    ]
-    notes = [
+    lab.judge(
+        "Cheap plasticity evolves, and keeps the population generalist.",
+        "specialization",
+        below(0.2),
+        {f"cost {cost}": mean_of(specialization[cost]) for cost in _COSTS[:2]},
+    )
+    lab.judge(
+        "Dear plasticity gives way to specialists.",
+        "specialization",
+        above(0.3),
+        {f"cost {_COSTS[-1]}": mean_of(specialization[_COSTS[-1]])},
+    )
+    for source, cost in [("the supplement's W", _OF_W), ("our theory", predicted)]:
+        lab.judge(
+            f"Plasticity is lost within a quarter of {cost:.3g}, the cost that {source} gives.",
+            where,
+            near(round(cost, 1), round(cost / 4, 1)),
+            {"simulation": lost},
+        )
+    lab.note(
         "W has plasticity lost at c = 1, in units of foraging success. A success is worth 10 units "
         "of energy, so we read that as a cost of 10. W's plasticity is all the skill ever learned, "
         "and ours is the gain from one success, so the two are only roughly alike.",
         "Our theory's threshold is the cost above which no plastic mutant can invade the "
         "specialists. Neither allows for mutation, which keeps some plasticity at any cost.",
         f"Specialization passes {_SPLIT} at a cost of {margin_text(split.value, split.margin())}.",
-    ]
-    caption = "Means over the last fifth of the runs, with 95% intervals."
-    return Findings([(figure, caption)], claims, notes)
-
-
-PLASTICITY_COST = Reproduction(
-    name="plasticity-cost",
-    title="At what cost is plasticity lost?",
-    method="Skill gain is heritable and costs energy, by the plasticity part. Agents who eat, or "
-    "move with probability 0.08, evolve for 5,000 steps under seasons of 50.",
-    studies=_studies,
-    analyse=_analyse,
-)
+    )
+    lab.show(figure, "Means over the last fifth of the runs, with 95% intervals.")

@@ -1,16 +1,12 @@
 """Do rare learners invade non-learners, and the reverse?"""
 
-from collections import defaultdict
-
-import pandas as pd
-
 from handaxe.envs.core.names import name_of
-from handaxe.experiments.analysis.intervals import Estimate, mean_of
+from handaxe.experiments.analysis.intervals import mean_of
 from handaxe.experiments.analysis.plots import COLOURS, draw_band, log_axis, panels
-from handaxe.experiments.reproduction.claims import above, below, judge
+from handaxe.experiments.reproduction.claims import above, below
 from handaxe.experiments.reproduction.drawing import draw_points
 from handaxe.experiments.reproduction.invasion import RARE, Meeting
-from handaxe.experiments.reproduction.plan import GROUPS, Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.plan import GROUPS, Lab, Size, Specs, reproduction
 
 _SEASONS = (2, 10, 25, 50, 250)
 _RHYTHMS = {False: "fixed", True: "random"}
@@ -27,44 +23,39 @@ def _studies(size: Size) -> Specs:
     return {"meetings": spec | {"sweep": {"season_length": _SEASONS, "random": list(_RHYTHMS)}}}
 
 
-def _analyse(data: Data) -> Findings:
-    found: dict[tuple[bool, int], list[pd.DataFrame]] = defaultdict(list)
-    for run in data.runs("meetings"):
-        course = run.table.set_index(run.table["step"] - run.settings["apart"])
-        found[run.settings["random"], run.settings["season_length"]].append(course)
-
-    def gains(invader: str, random: bool) -> dict[str, Estimate]:
-        return {
-            f"seasons of {season}": mean_of(
-                [run[invader].iloc[-1] - run[invader].iloc[0] for run in found[random, season]]
-            )
-            for season in _SEASONS
-        }
-
+@reproduction(
+    name="invasion",
+    title="Do rare learners invade non-learners, and the reverse?",
+    method="Non-learners and perceptron learners evolve apart for 2,000 steps, so that each is as "
+    "well adapted as it can be. Then the two worlds swap 5% of their agents, and go on for 1,000 "
+    "steps. Learning costs nothing here.",
+    studies=_studies,
+)
+def invasion(lab: Lab) -> None:
+    found = lab.by_settings("meetings", "history", "random", "season_length")
     figure, grid = panels(6, columns=3, width=11, height=3, sharey=True)
-    claims = []
     for row, invader in zip((grid[:3], grid[3:]), reversed(GROUPS), strict=True):
         for panel, (random, rhythm) in zip(row, _RHYTHMS.items(), strict=False):
+            gains, ends = {}, {}
             for season, colour in zip(_SEASONS, COLOURS, strict=False):
-                if runs := found[random, season]:
-                    shares = [run[invader] for run in runs]
-                    draw_band(panel, runs[0].index, shares, colour, f"{season}")
+                runs = found[random, season]
+                shares = [run.table[invader].to_numpy() for run in runs]
+                gains[f"seasons of {season}"] = mean_of([share[-1] - share[0] for share in shares])
+                ends[season] = mean_of([share[-1] for share in shares])
+                if runs:
+                    since = runs[0].table["step"] - runs[0].settings["apart"]
+                    draw_band(panel, since, shares, colour, f"{season}")
             panel.set(title=f"Rare {GROUPS[invader]}, {rhythm} seasons", ylim=(-0.03, 1.03))
             panel.set_xlabel("steps since they came")
-            ends = {
-                s: mean_of([run[invader].iloc[-1] for run in found[random, s]]) for s in _SEASONS
-            }
             shade = "0.55" if random else "k"
             draw_points(row[2], ends, shade, linestyle="-", marker="os"[random], label=rhythm)
             learns = invader == "perceptron"
-            claims.append(
-                judge(
-                    f"Under {rhythm} seasons of any length, rare {GROUPS[invader]} "
-                    + ("invade non-learners." if learns else "cannot invade learners."),
-                    "change in their share, which is 0 on average for a neutral kind",
-                    above(0) if learns else below(0),
-                    gains(invader, random),
-                )
+            lab.judge(
+                f"Under {rhythm} seasons of any length, rare {GROUPS[invader]} "
+                + ("invade non-learners." if learns else "cannot invade learners."),
+                "change in their share, which is 0 on average for a neutral kind",
+                above(0) if learns else below(0),
+                gains,
             )
         row[0].set_ylabel(f"share of {GROUPS[invader]}")
         row[2].axhline(RARE, color="0.4", linewidth=0.8)
@@ -74,15 +65,4 @@ def _analyse(data: Data) -> Findings:
     grid[5].legend(title="seasons")
 
     caption = "Means over the runs, with 95% intervals. A random season has that length on average."
-    return Findings([(figure, caption)], claims)
-
-
-INVASION = Reproduction(
-    name="invasion",
-    title="Do rare learners invade non-learners, and the reverse?",
-    method="Non-learners and perceptron learners evolve apart for 2,000 steps, so that each is as "
-    "well adapted as it can be. Then the two worlds swap 5% of their agents, and go on for 1,000 "
-    "steps. Learning costs nothing here.",
-    studies=_studies,
-    analyse=_analyse,
-)
+    lab.show(figure, caption)

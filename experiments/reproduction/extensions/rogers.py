@@ -6,9 +6,9 @@ from handaxe.envs.core.names import name_of
 from handaxe.experiments.analysis.intervals import Estimate, margin_text, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, panels
 from handaxe.experiments.analysis.windows import late_start
-from handaxe.experiments.reproduction.claims import above, judge, near
+from handaxe.experiments.reproduction.claims import above, near
 from handaxe.experiments.reproduction.drawing import draw_points, key_above
-from handaxe.experiments.reproduction.plan import Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.plan import Lab, Size, Specs, reproduction
 from handaxe.experiments.reproduction.rogers import Strategies
 
 _DRIFTS, _FAST = (0.03, 0.1, 0.2, 0.5), 0.5
@@ -42,11 +42,20 @@ def _studies(size: Size) -> Specs:
     return {arm: spec | changes for arm, changes in _ARMS.items()}
 
 
-def _analyse(data: Data) -> Findings:
+@reproduction(
+    name="rogers",
+    title="Rogers' paradox",
+    method="500 foragers always eat, and are mixed after each step. Each is born with a naive tool "
+    "of two traits. An innovator makes a trial in each step, at a fifth of a meal's energy, and a "
+    "copier looks at a neighbour's tool for nothing. One child in 500 is of the other kind. The "
+    "population stays at its cap, so fitness is the birth rate. A pilot chose these settings.",
+    studies=_studies,
+)
+def rogers(lab: Lab) -> None:
     shares: dict[tuple[str, float], list[float]] = defaultdict(list)
     births: dict[tuple[str, float], list[float]] = defaultdict(list)
     for arm in _ARMS:
-        for run in data.runs(arm):
+        for run in lab.runs(arm):
             totals = run.table[run.table["step"] >= late_start(run.settings["steps"])]
             born, lived = (totals[name].diff().sum() for name in ("births", "agent_steps"))
             births[arm, run.settings[_DRIFT]].append(born / lived)
@@ -73,44 +82,29 @@ def _analyse(data: Data) -> Findings:
 
     slow = [drift for drift in _DRIFTS if drift < _FAST]
     ratio = "births for each agent-step ÷ those of innovators alone"
-    claims = [
-        judge(
-            "Copiers invade innovators, while the optimum drifts by up to half of a trial's step.",
-            "share of copiers, which switching alone would bring to a half",
-            above(0.5),
-            {f"{_LABELS[arm]}, drift {d}": share(arm, d) for arm in _LABELS for d in slow},
-        ),
-        judge(
-            "Those who copy at random leave the mean fitness as it was (Rogers' paradox).",
-            ratio,
-            near(1, 0.05),
-            {f"drift {drift}": fitness("random", drift) for drift in _DRIFTS},
-        ),
-        judge(
-            "At those drifts, copying by payoff escapes the paradox.",
-            ratio,
-            above(1.05),
-            {f"drift {drift}": fitness("payoff", drift) for drift in slow},
-        ),
-    ]
+    lab.judge(
+        "Copiers invade innovators, while the optimum drifts by up to half of a trial's step.",
+        "share of copiers, which switching alone would bring to a half",
+        above(0.5),
+        {f"{_LABELS[arm]}, drift {d}": share(arm, d) for arm in _LABELS for d in slow},
+    )
+    lab.judge(
+        "Those who copy at random leave the mean fitness as it was (Rogers' paradox).",
+        ratio,
+        near(1, 0.05),
+        {f"drift {drift}": fitness("random", drift) for drift in _DRIFTS},
+    )
+    lab.judge(
+        "At those drifts, copying by payoff escapes the paradox.",
+        ratio,
+        above(1.05),
+        {f"drift {drift}": fitness("payoff", drift) for drift in slow},
+    )
     fast = fitness("payoff", _FAST)
     found = margin_text(fast.value, fast.margin())
-    notes = [
+    lab.note(
         f"At a drift of {_FAST}, copiers by payoff multiply the birth rate by {found}. A naive "
         "tool is always equally far from the optimum, so under fast drift a newborn's is worth "
         "copying, and copiers need innovators less."
-    ]
-    caption = "Means over the last fifth of each run, with 95% intervals."
-    return Findings([(figure, caption)], claims, notes)
-
-
-ROGERS = Reproduction(
-    name="rogers",
-    title="Rogers' paradox",
-    method="500 foragers always eat, and are mixed after each step. Each is born with a naive tool "
-    "of two traits. An innovator makes a trial in each step, at a fifth of a meal's energy, and a "
-    "copier looks at a neighbour's tool for nothing. One child in 500 is of the other kind. The "
-    "population stays at its cap, so fitness is the birth rate. A pilot chose these settings.",
-    studies=_studies,
-    analyse=_analyse,
-)
+    )
+    lab.show(figure, "Means over the last fifth of each run, with 95% intervals.")

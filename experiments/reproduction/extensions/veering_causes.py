@@ -9,9 +9,9 @@ from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate, exactly, margin_text, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, panels
 from handaxe.experiments.analysis.windows import late_start
-from handaxe.experiments.reproduction.claims import above, judge, near
+from handaxe.experiments.reproduction.claims import above, near
 from handaxe.experiments.reproduction.drawing import draw_points, key_above
-from handaxe.experiments.reproduction.plan import Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.plan import Lab, Size, Specs, reproduction
 
 SEASONS, GAIN = (50, 10), 0.2
 NOTHING = 0.05  # a change of specialization that counts as none
@@ -67,9 +67,17 @@ def _draw(table: Table, predicted: dict[tuple[int, bool], float]) -> Figure:
     return figure
 
 
-def _analyse(data: Data) -> Findings:
-    spec = _studies(data.size)["evolution"]
-    found = data.late_means("evolution", "specialization", *spec["sweep"])
+@reproduction(
+    name="veering-causes",
+    title="What causes the veering effect",
+    method="Perceptrons evolve for 4,000 steps under each combination of three switches: skill "
+    "gain, the learning of actions, and the choice of habitat. That choice is taken away by making "
+    "the two foods look alike, so that no policy can stay on one and leave the other.",
+    studies=_studies,
+)
+def veering_causes(lab: Lab) -> None:
+    spec = _studies(lab.size)["evolution"]
+    found = lab.late_means("evolution", "specialization", *spec["sweep"])
     table = {
         (season, arm): mean_of(found[season, GAIN * arm.skill, arm.actions, not arm.habitat])
         for season, arm in product(SEASONS, ARMS)
@@ -86,61 +94,49 @@ def _analyse(data: Data) -> Findings:
         return {f"seasons of {season}": table[season, first].minus(table[season, second])}
 
     unable = LEARNERS._replace(habitat=False)
-    claims = [
-        judge(
-            "In the paper's world, skill gain alone gives the whole effect.",
-            "specialization with skill gain alone − that of learners",
-            near(0, NOTHING),
-            difference(50, NON_LEARNERS._replace(skill=True), LEARNERS),
-        ),
-        judge(
-            "Action learning alone gives none of it.",
-            "specialization with action learning alone − that of non-learners",
-            near(0, NOTHING),
-            difference(50, NON_LEARNERS._replace(actions=True), NON_LEARNERS),
-        ),
-        judge(
-            "Choice of habitat makes no difference to learners there.",
-            "learners' specialization with the choice − that without",
-            near(0, NOTHING),
-            difference(50, LEARNERS, unable),
-        ),
-        judge(
-            "In very short seasons, it is the choice of habitat that makes learners specialise.",
-            "learners' specialization with the choice − that without",
-            above(0.1),
-            difference(10, LEARNERS, unable),
-        ),
-        judge(
-            "Without that choice, the theory predicts every arm.",
-            "specialization − the theory's",
-            near(0, NOTHING),
-            {
-                f"seasons of {season}, skill gain {arm.skill}, action learning {arm.actions}": (
-                    simulated.minus(exactly(predicted[season, arm.skill]))
-                )
-                for (season, arm), simulated in table.items()
-                if not arm.habitat
-            },
-        ),
-    ]
-    notes = []
+    lab.judge(
+        "In the paper's world, skill gain alone gives the whole effect.",
+        "specialization with skill gain alone − that of learners",
+        near(0, NOTHING),
+        difference(50, NON_LEARNERS._replace(skill=True), LEARNERS),
+    )
+    lab.judge(
+        "Action learning alone gives none of it.",
+        "specialization with action learning alone − that of non-learners",
+        near(0, NOTHING),
+        difference(50, NON_LEARNERS._replace(actions=True), NON_LEARNERS),
+    )
+    lab.judge(
+        "Choice of habitat makes no difference to learners there.",
+        "learners' specialization with the choice − that without",
+        near(0, NOTHING),
+        difference(50, LEARNERS, unable),
+    )
+    lab.judge(
+        "In very short seasons, it is the choice of habitat that makes learners specialise.",
+        "learners' specialization with the choice − that without",
+        above(0.1),
+        difference(10, LEARNERS, unable),
+    )
+    lab.judge(
+        "Without that choice, the theory predicts every arm.",
+        "specialization − the theory's",
+        near(0, NOTHING),
+        {
+            f"seasons of {season}, skill gain {arm.skill}, action learning {arm.actions}": (
+                simulated.minus(exactly(predicted[season, arm.skill]))
+            )
+            for (season, arm), simulated in table.items()
+            if not arm.habitat
+        },
+    )
     for season in SEASONS:
         texts = []
         for factor, name in _FACTORS.items():
             effect = _main_effect(table, season, factor)
             texts.append(f"{name} {margin_text(effect.value, effect.margin())}")
-        notes.append(f"Main effects on specialization in seasons of {season}: {', '.join(texts)}.")
-    caption = "Specialization over the last fifth of each run: means with 95% intervals."
-    return Findings([(_draw(table, predicted), caption)], claims, notes)
-
-
-VEERING_CAUSES = Reproduction(
-    name="veering-causes",
-    title="What causes the veering effect",
-    method="Perceptrons evolve for 4,000 steps under each combination of three switches: skill "
-    "gain, the learning of actions, and the choice of habitat. That choice is taken away by making "
-    "the two foods look alike, so that no policy can stay on one and leave the other.",
-    studies=_studies,
-    analyse=_analyse,
-)
+        lab.note(f"Main effects on specialization in seasons of {season}: {', '.join(texts)}.")
+    lab.show(
+        _draw(table, predicted),
+        "Specialization over the last fifth of each run: means with 95% intervals.",
+    )

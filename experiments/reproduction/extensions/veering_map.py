@@ -1,6 +1,5 @@
 """Where veering happens, over season length, skill gain and q, in theory and in simulation."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from itertools import product
 
@@ -13,15 +12,16 @@ from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate, exactly, margin_text, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, log_axis, panels
 from handaxe.experiments.evolution import mean_between
-from handaxe.experiments.reproduction.claims import Claim, above, below, judge
+from handaxe.experiments.reproduction.claims import above, below
 from handaxe.experiments.reproduction.drawing import draw_points, key_above
 from handaxe.experiments.reproduction.foragers import BLIND
-from handaxe.experiments.reproduction.plan import Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.plan import Lab, Size, Specs, reproduction
 
 SEASONS, GAINS, EXPONENTS = (10, 25, 50, 125, 250), (0, 0.05, 0.2), (0.5, 1, 2, 3)
 CELLS = list(product(EXPONENTS, GAINS, SEASONS))
 VEERS = 0.1  # the fall in specialization that counts as veering
 CLOSE = 0.02  # an error of the theory that counts as none
+_FALL = "specialization of non-learners − that of learners"
 Cell = tuple[float, float, int]  # q, skill gain and season length
 Map = Mapping[Cell, Estimate]
 
@@ -47,16 +47,16 @@ def _studies(size: Size) -> Specs:
     }
 
 
-def _simulated(data: Data, study: str, start: int, stop: int) -> Map:
+def _simulated(lab: Lab, study: str, start: int, stop: int) -> Map:
     """Each cell's specialization."""
-    found: dict[Cell, list[float]] = defaultdict(list)
-    for run in data.runs(study, "averages"):
-        exponent, gain, season = (
-            run.settings[f"world.{name}"]
-            for name in ("success_exponent", "skill_gain", "season_length")
+    keys = [f"world.{name}" for name in ("success_exponent", "skill_gain", "season_length")]
+    runs = lab.by_settings(study, "averages", *keys)
+    return {
+        cell: mean_of(
+            [mean_between(run.table, start, stop)["specialization"] for run in runs[cell]]
         )
-        found[exponent, gain, season].append(mean_between(run.table, start, stop)["specialization"])
-    return {cell: mean_of(found[cell]) for cell in CELLS}
+        for cell in CELLS
+    }
 
 
 def _predicted(start: int, stop: int) -> Map:
@@ -111,8 +111,7 @@ def _map(columns: Mapping[str, Map]) -> tuple[Figure, str]:
         panel.set_title(f"{title}, q = {exponent}")
     figure.supxlabel("season length, in steps", size="medium")
     figure.supylabel("skill gain ΔS", size="medium")
-    label = "specialization of non-learners − that of learners"
-    figure.colorbar(image, ax=grid, label=label, shrink=0.6)
+    figure.colorbar(image, ax=grid, label=_FALL, shrink=0.6)
     return figure, (
         "How much learning lowers specialization, mean |aptitude − 0.5|, with each cell's own 95% "
         f"interval. Bold cells veer: their whole interval is above {VEERS}. “Died out” marks "
@@ -145,56 +144,51 @@ def _text(mean: Estimate) -> str:
     return margin_text(mean.value, mean.margin()) if mean.margin() > 0 else f"{mean.value:.3f}"
 
 
-def _veering(statement: str, falls: Map, cells: list[Cell], veers: bool = True) -> Claim:
-    return judge(
-        statement,
-        "specialization of non-learners − that of learners",
-        above(VEERS) if veers else below(VEERS),
-        {_name(cell): falls[cell] for cell in cells} or {"no such cell": mean_of([])},
-    )
-
-
-def _analyse(data: Data) -> Findings:
-    stop = _studies(data.size)["blind"]["steps"]
-    start = stop * 3 // 4  # 500 steps, which are whole cycles of every season
-    predicted = _predicted(start, stop)
-    blind = _simulated(data, "blind", start, stop)
-    choosing = _simulated(data, "choosing", start, stop)
-    falls = {"Theory": _falls(predicted), "Blind": _falls(blind), "Choosing": _falls(choosing)}
-    # Cells that are predicted to lie near the threshold could fall either way.
-    expected = [cell for cell, fall in falls["Theory"].items() if fall.value > 1.5 * VEERS]
-    unexpected = [cell for cell, fall in falls["Theory"].items() if fall.value < VEERS / 2]
-
-    errors = {cell: abs(predicted[cell].value - blind[cell].value) for cell in CELLS}
-    misses = [cell for cell in CELLS if not errors[cell] <= CLOSE]
-    claims = [
-        judge(
-            f"The theory is within {CLOSE} of blind foragers in at least 55 of the 60 cells.",
-            "cells in which it is that near to the mean specialization",
-            above(54.5),
-            {"all cells": exactly(len(CELLS) - len(misses))},
-        ),
-        _veering("The paper's own settings veer.", falls["Choosing"], [(2, 0.2, 50)]),
-        _veering("Long seasons stop it.", falls["Choosing"], [(2, 0.2, SEASONS[-1])], veers=False),
-        _veering("Blind foragers veer wherever the theory says.", falls["Blind"], expected),
-        _veering("They do not where it says not.", falls["Blind"], unexpected, veers=False),
-        _veering("Choosing foragers veer wherever the theory says.", falls["Choosing"], expected),
-        _veering("Nor do they where it says not.", falls["Choosing"], unexpected, veers=False),
-    ]
-    notes = [
-        f"The theory misses at {_name(cell)}: it gives {_text(predicted[cell])}, and the "
-        f"simulation {_text(blind[cell])}."
-        for cell in misses
-    ]
-    return Findings([_map(falls), _comparison(predicted, blind)], claims, notes)
-
-
-VEERING_MAP = Reproduction(
+@reproduction(
     name="veering-map",
     title="The map of the veering effect",
     method="Each run gives its mean specialization over steps 1,500 to 2,000. Blind foragers "
     "follow the theory's policy: they move at random with chance 0.08, and otherwise eat. "
     "Choosing foragers are the paper's: perceptrons that learn, and reactive agents that do not.",
     studies=_studies,
-    analyse=_analyse,
 )
+def veering_map(lab: Lab) -> None:
+    stop = _studies(lab.size)["blind"]["steps"]
+    start = stop * 3 // 4  # 500 steps, which are whole cycles of every season
+    predicted = _predicted(start, stop)
+    blind = _simulated(lab, "blind", start, stop)
+    choosing = _simulated(lab, "choosing", start, stop)
+    falls = {"Theory": _falls(predicted), "Blind": _falls(blind), "Choosing": _falls(choosing)}
+    # Cells that are predicted to lie near the threshold could fall either way.
+    expected = [cell for cell, fall in falls["Theory"].items() if fall.value > 1.5 * VEERS]
+    unexpected = [cell for cell, fall in falls["Theory"].items() if fall.value < VEERS / 2]
+
+    def veering(statement: str, kind: str, cells: list[Cell], veers: bool = True) -> None:
+        lab.judge(
+            statement,
+            _FALL,
+            above(VEERS) if veers else below(VEERS),
+            {_name(cell): falls[kind][cell] for cell in cells} or {"no such cell": mean_of([])},
+        )
+
+    errors = {cell: abs(predicted[cell].value - blind[cell].value) for cell in CELLS}
+    misses = [cell for cell in CELLS if not errors[cell] <= CLOSE]
+    lab.judge(
+        f"The theory is within {CLOSE} of blind foragers in at least 55 of the 60 cells.",
+        "cells in which it is that near to the mean specialization",
+        above(54.5),
+        {"all cells": exactly(len(CELLS) - len(misses))},
+    )
+    veering("The paper's own settings veer.", "Choosing", [(2, 0.2, 50)])
+    veering("Long seasons stop it.", "Choosing", [(2, 0.2, SEASONS[-1])], veers=False)
+    veering("Blind foragers veer wherever the theory says.", "Blind", expected)
+    veering("They do not where it says not.", "Blind", unexpected, veers=False)
+    veering("Choosing foragers veer wherever the theory says.", "Choosing", expected)
+    veering("Nor do they where it says not.", "Choosing", unexpected, veers=False)
+    for cell in misses:
+        lab.note(
+            f"The theory misses at {_name(cell)}: it gives {_text(predicted[cell])}, and the "
+            f"simulation {_text(blind[cell])}."
+        )
+    lab.show(*_map(falls))
+    lab.show(*_comparison(predicted, blind))

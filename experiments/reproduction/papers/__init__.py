@@ -1,20 +1,20 @@
 """The figures and claims of the two papers."""
 
-from handaxe.experiments.reproduction.papers.acceptance import FIG_3
-from handaxe.experiments.reproduction.papers.aptitudes import APTITUDES
-from handaxe.experiments.reproduction.papers.barrier import FIG_8
-from handaxe.experiments.reproduction.papers.comparisons import COMPARISONS
-from handaxe.experiments.reproduction.papers.diets import DIVERSITY
-from handaxe.experiments.reproduction.papers.diffusion import DIFFUSIONS
-from handaxe.experiments.reproduction.papers.fitness import FITNESS
-from handaxe.experiments.reproduction.papers.landscapes import APPENDIX_D
-from handaxe.experiments.reproduction.papers.learning import LEARNING_CURVES
-from handaxe.experiments.reproduction.papers.populations import POPULATION
-from handaxe.experiments.reproduction.papers.seasons import LONG_SEASON, VEERING
-from handaxe.experiments.reproduction.papers.stationary import FIG_5, FIG_6, FIG_7, FIG_9
+from handaxe.experiments.reproduction.papers.acceptance import fig_3
+from handaxe.experiments.reproduction.papers.aptitudes import aptitudes
+from handaxe.experiments.reproduction.papers.barrier import fig_8
+from handaxe.experiments.reproduction.papers.comparisons import comparisons
+from handaxe.experiments.reproduction.papers.diets import diversity
+from handaxe.experiments.reproduction.papers.diffusion import diffusions
+from handaxe.experiments.reproduction.papers.fitness import fitness
+from handaxe.experiments.reproduction.papers.landscapes import appendix_d
+from handaxe.experiments.reproduction.papers.learning import learning
+from handaxe.experiments.reproduction.papers.populations import population
+from handaxe.experiments.reproduction.papers.seasons import long_season, veering
+from handaxe.experiments.reproduction.papers.stationary import fig_5, fig_6, fig_7, fig_9
 
 PAPERS = (
-    *(FIG_3, FIG_5, FIG_6, FIG_7, FIG_8, FIG_9, POPULATION),
-    *(DIFFUSIONS, COMPARISONS, APPENDIX_D),
-    *(VEERING, LONG_SEASON, LEARNING_CURVES, APTITUDES, FITNESS, DIVERSITY),
+    *(fig_3, fig_5, fig_6, fig_7, fig_8, fig_9, population),
+    *(diffusions, comparisons, appendix_d),
+    *(veering, long_season, learning, aptitudes, fitness, diversity),
 )

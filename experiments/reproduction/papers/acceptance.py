@@ -8,34 +8,40 @@ from handaxe import theory
 from handaxe.envs.artifact import ArtifactConfig, ArtifactWorld
 from handaxe.experiments.analysis.intervals import Estimate, exactly, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, panels
-from handaxe.experiments.reproduction.claims import above, judge, near
+from handaxe.experiments.reproduction.claims import above, near
 from handaxe.experiments.reproduction.drawing import DIFFUSION, EXACT, draw_points, overlay_key
-from handaxe.experiments.reproduction.plan import LEHMANN, Data, Findings, Reproduction
+from handaxe.experiments.reproduction.plan import LEHMANN, Lab, reproduction
 
 _STEPS = {f"z = {z}, δ = {step}": (z, step) for z, step in [(1, 0.1), (1, 0.2), (2, 0.2)]}
 _SENSITIVITIES = (0, 1, 2, 4, 6, 8, 10)
 _CHOICES = 40_000  # in a batch
 
 
-def _accepted(data: Data, sensitivity: int, distance: float, step: float) -> Estimate:
-    count = _CHOICES * data.size.batches
-    seed = np.random.SeedSequence([data.seed, sensitivity, round(100 * distance + 10 * step)])
+def _accepted(lab: Lab, sensitivity: int, distance: float, step: float) -> Estimate:
+    count = _CHOICES * lab.size.batches
+    seed = np.random.SeedSequence([lab.seed, sensitivity, round(100 * distance + 10 * step)])
     config = ArtifactConfig(dimensions=1, sensitivity=sensitivity)
     world = ArtifactWorld(config, np.full((count, 1), distance), seed)
     return mean_of(world.step(world.positions + step))
 
 
-def _analyse(data: Data) -> Findings:
+@reproduction(
+    name="fig3",
+    title="Fig. 3, the chance of acceptance",
+    paper=LEHMANN,
+    method="Many independent individuals are each offered the same step once.",
+)
+def fig_3(lab: Lab) -> None:
     figure, (panel,) = panels(1, width=7, height=4.2)
     smooth = np.linspace(0, max(_SENSITIVITIES), 200)
     inward, errors, printed, reversed_sign = {}, {}, {}, {}
     for (label, (z, step)), colour in zip(_STEPS.items(), COLOURS, strict=False):
         gain = step * (2 * z - step)
-        inward[label] = {value: _accepted(data, value, z, -step) for value in _SENSITIVITIES}
+        inward[label] = {value: _accepted(lab, value, z, -step) for value in _SENSITIVITIES}
         for value, share in inward[label].items():
             expected = float(theory.acceptance(gain, sensitivity=value))
             errors[f"{label}, λ = {value}"] = share._replace(value=share.value - expected)
-        share, expected = _accepted(data, 4, z, step), theory.acceptance(gain, sensitivity=4)
+        share, expected = _accepted(lab, 4, z, step), theory.acceptance(gain, sensitivity=4)
         printed[f"{label}, λ = 4"] = share._replace(value=share.value - float(expected))
         reversed_sign[f"{label}, λ = 4"] = inward[label][4].minus(exactly(1 - float(expected)))
         exact = [theory.acceptance(gain, sensitivity=value) for value in smooth]
@@ -52,38 +58,29 @@ def _analyse(data: Data) -> Findings:
         for value in _SENSITIVITIES[1:]
     }
     gap = "share accepted − the plotted curve"
-    claims = [
-        judge("Our simulator gives the figure's curves.", gap, near(0, 0.01), errors, "ours"),
-        judge(
-            "A larger gain is accepted more often.",
-            "difference in share accepted",
-            above(0),
-            larger,
-        ),
-        judge(
-            "The curves are those of the caption's step z + δ.",
-            gap,
-            near(0, 0.01),
-            printed,
-            "misprint",
-        ),
-        judge(
-            "Eq. A-10 has the exponents +λz².",
-            "share accepted − Eq. A-10",
-            near(0, 0.01),
-            reversed_sign,
-            "misprint",
-        ),
-    ]
+    lab.judge("Our simulator gives the figure's curves.", gap, near(0, 0.01), errors, "ours")
+    lab.judge(
+        "A larger gain is accepted more often.",
+        "difference in share accepted",
+        above(0),
+        larger,
+    )
+    lab.judge(
+        "The curves are those of the caption's step z + δ.",
+        gap,
+        near(0, 0.01),
+        printed,
+        "misprint",
+    )
+    lab.judge(
+        "Eq. A-10 has the exponents +λz².",
+        "share accepted − Eq. A-10",
+        near(0, 0.01),
+        reversed_sign,
+        "misprint",
+    )
     caption = "The chance that a step of δ towards the optimum is accepted, at a distance z."
-    note = "The caption's formula is that of the step z − δ, which is what the figure here shows."
-    return Findings([(figure, caption)], claims, [note])
-
-
-FIG_3 = Reproduction(
-    name="fig3",
-    title="Fig. 3, the chance of acceptance",
-    paper=LEHMANN,
-    method="Many independent individuals are each offered the same step once.",
-    analyse=_analyse,
-)
+    lab.show(figure, caption)
+    lab.note(
+        "The caption's formula is that of the step z − δ, which is what the figure here shows."
+    )

@@ -6,25 +6,11 @@ import pandas as pd
 from handaxe.envs.foraging.census import MIDDLES
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, panels
-from handaxe.experiments.reproduction.claims import above, below, judge, untestable
+from handaxe.experiments.reproduction import foragers
+from handaxe.experiments.reproduction.claims import above, below
 from handaxe.experiments.reproduction.drawing import draw_shares
-from handaxe.experiments.reproduction.foragers import (
-    PEAK,
-    STATED,
-    evolution,
-    late_shares,
-    peak,
-    share_between,
-)
-from handaxe.experiments.reproduction.plan import (
-    AGUILAR,
-    ALGORITHMS,
-    Data,
-    Findings,
-    Reproduction,
-    Size,
-    Specs,
-)
+from handaxe.experiments.reproduction.foragers import AGUILAR, ALGORITHMS, PEAK, STATED
+from handaxe.experiments.reproduction.plan import Lab, Size, Specs, reproduction
 from handaxe.experiments.veering import GENERALISTS
 
 # PQL's runs are those of the main experiment, and are made once.
@@ -39,11 +25,12 @@ _STUDIES = {
 
 def _studies(size: Size) -> Specs:
     return {
-        _STUDIES["PQL"]: evolution(size, "perceptron"),
-        "QL": evolution(size, "tabular"),
-        "RQL": evolution(size, "rbm", quick=4),
-        "DRL": evolution(size, "deep", quick=4),
-        "control": evolution(size, "perceptron", quick=12) | {"world.neutral_aptitude": True},
+        _STUDIES["PQL"]: foragers.evolution(size, "perceptron"),
+        "QL": foragers.evolution(size, "tabular"),
+        "RQL": foragers.evolution(size, "rbm", quick=4),
+        "DRL": foragers.evolution(size, "deep", quick=4),
+        "control": foragers.evolution(size, "perceptron", quick=12)
+        | {"world.neutral_aptitude": True},
     }
 
 
@@ -51,9 +38,18 @@ def _spread(shares: pd.DataFrame) -> Estimate:
     return mean_of(np.sqrt(shares @ MIDDLES**2 - (shares @ MIDDLES) ** 2))
 
 
-def _analyse(data: Data) -> Findings:
+@reproduction(
+    name="aptitudes",
+    title="S2 Fig, evolved aptitudes",
+    paper=AGUILAR,
+    method=f"{STATED} Each algorithm evolves for 5,000 steps under seasons of 50. RQL and DRL "
+    "follow the recipes of the authors' simulator.",
+    studies=_studies,
+)
+def aptitudes(lab: Lab) -> None:
     shares = {
-        name: late_shares(data.runs(study, "late_aptitudes")) for name, study in _STUDIES.items()
+        name: foragers.late_shares(lab.runs(study, "late_aptitudes"))
+        for name, study in _STUDIES.items()
     }
     figure, grid = panels(4, columns=2, height=2.9, sharey=True)
     control = "control: PQL, with an aptitude that has no effect"
@@ -65,54 +61,39 @@ def _analyse(data: Data) -> Findings:
     figure.legend(handles=grid[0].lines[:1], loc="outside upper center")
 
     generalists = {
-        name: mean_of(share_between(runs, *GENERALISTS)) for name, runs in shares.items()
+        name: mean_of(foragers.share_between(runs, *GENERALISTS)) for name, runs in shares.items()
     }
-    claims = [
-        judge(
-            "Every algorithm gives a clear peak at aptitude 0.5.",
-            PEAK,
-            above(0),
-            {name: peak(shares[name]) for name in ALGORITHMS.values()},
-        ),
-        judge(
-            "QL gives less variable aptitudes than PQL.",
-            "difference in the standard deviation of aptitude within a run",
-            below(0),
-            {"QL − PQL": _spread(shares["QL"]).minus(_spread(shares["PQL"]))},
-        ),
-        *(
-            untestable(
-                f"{name} appears to give three modes, with specialists beside the generalists.",
-                "Without S2 Fig we cannot tell how large a mode is meant. Aptitude is clipped, so "
-                "even drift leaves a spike at each end.",
-            )
-            for name in ("RQL", "DRL")
-        ),
-        judge(
-            "The generalists are due to selection, not drift.",
-            "difference in the share of generalists",
-            above(0),
-            {"PQL − control": generalists["PQL"].minus(generalists["the control"])},
-            "ours",
-        ),
-    ]
+    lab.judge(
+        "Every algorithm gives a clear peak at aptitude 0.5.",
+        PEAK,
+        above(0),
+        {name: foragers.peak(shares[name]) for name in ALGORITHMS.values()},
+    )
+    lab.judge(
+        "QL gives less variable aptitudes than PQL.",
+        "difference in the standard deviation of aptitude within a run",
+        below(0),
+        {"QL − PQL": _spread(shares["QL"]).minus(_spread(shares["PQL"]))},
+    )
+    for name in ("RQL", "DRL"):
+        lab.untestable(
+            f"{name} appears to give three modes, with specialists beside the generalists.",
+            "Without S2 Fig we cannot tell how large a mode is meant. Aptitude is clipped, so "
+            "even drift leaves a spike at each end.",
+        )
+    lab.judge(
+        "The generalists are due to selection, not drift.",
+        "difference in the share of generalists",
+        above(0),
+        {"PQL − control": generalists["PQL"].minus(generalists["the control"])},
+        "ours",
+    )
     caption = (
         "Aptitudes in the last fifth of the run: means over the runs, with 95% bands. The control "
         "leans to the right because founders start at 0.7, and drift is slow to erase that."
     )
-    notes = [
+    lab.note(
         "We read “variability” as the spread of aptitude within a run. It may instead be the width "
-        "of a band in S2 Fig, which we lack.",
-    ]
-    return Findings([(figure, caption)], claims, notes)
-
-
-APTITUDES = Reproduction(
-    name="aptitudes",
-    title="S2 Fig, evolved aptitudes",
-    paper=AGUILAR,
-    method=f"{STATED} Each algorithm evolves for 5,000 steps under seasons of 50. RQL and DRL "
-    "follow the recipes of the authors' simulator.",
-    studies=_studies,
-    analyse=_analyse,
-)
+        "of a band in S2 Fig, which we lack."
+    )
+    lab.show(figure, caption)

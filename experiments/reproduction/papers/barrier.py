@@ -7,15 +7,10 @@ import numpy as np
 from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate
 from handaxe.experiments.analysis.plots import COLOURS, log_axis, panels
-from handaxe.experiments.reproduction.claims import above, judge, near
+from handaxe.experiments.reproduction.claims import above, near
 from handaxe.experiments.reproduction.drawing import DIFFUSION, EXACT, draw_points, overlay_key
-from handaxe.experiments.reproduction.papers.chains import (
-    METHOD,
-    chain_study,
-    exact_mean,
-    stationary_samples,
-)
-from handaxe.experiments.reproduction.plan import LEHMANN, Data, Findings, Reproduction
+from handaxe.experiments.reproduction.papers.chains import METHOD, ChainStudy, judge_mean
+from handaxe.experiments.reproduction.plan import LEHMANN, Lab, reproduction
 
 _DIMENSIONS, _SENSITIVITIES = (1, 3, 10, 30, 100), (2, 10, 50)
 _STEP_SIZES, _INSIGHTS = (0.1, 0.2, 0.5, 1), (0, 0.1, 0.5, 1)
@@ -35,14 +30,22 @@ _CONDITIONS = {
     for insight in _INSIGHTS
     for step in _STEP_SIZES
 }
+_STUDY = ChainStudy("trial_and_error", _CONDITIONS)
 
 
 def _rough_mean(process: theory.Process) -> float:
     return math.sqrt(process.dimensions / (2 * process.effective_sensitivity))
 
 
-def _analyse(data: Data) -> Findings:
-    samples = stationary_samples(data, "trial_and_error", _CONDITIONS, shaped=False)
+@reproduction(
+    name="fig8",
+    title="Fig. 8, the mean distance",
+    paper=LEHMANN,
+    method=METHOD,
+    studies=_STUDY.specs,
+)
+def fig_8(lab: Lab) -> None:
+    samples = _STUDY.read(lab)
     figure, (top, middle, bottom) = panels(3, columns=3, width=11, height=4)
     for value, colour in zip(_SENSITIVITIES, COLOURS[4:], strict=False):
         traits = np.unique(np.geomspace(1, 100, 30).round())
@@ -87,50 +90,38 @@ def _analyse(data: Data) -> Findings:
 
     many = [_BLIND(n, value) for n in _DIMENSIONS[2:] for value in _SENSITIVITIES]
     measure = "simulated λe ÷ (λ + α/σ²)"
-    claims = [
-        exact_mean(samples),
-        judge(
-            "The mean distance is about √(n/2λe) for 10 traits or more.",
-            "simulated mean distance ÷ √(n/2λe)",
-            near(1, 0.05),
-            {
-                label: samples[label].distance.over(_rough_mean(samples[label].process))
-                for label in many
-            },
-        ),
-        judge("λe is λ + α/σ² at little insight.", measure, near(1, 0.1), over_formula((0, 0.1))),
-        judge(
-            "λe is λ + α/σ² at much insight too.",
-            measure,
-            near(1, 0.1),
-            over_formula((0.5, 1)),
-            "ours",
-        ),
-        judge(
-            "Insight helps less when trials vary more.",
-            "mean distance at σ = 1 ÷ that at σ = 0.1",
-            above(1),
-            {
-                f"α = {insight}": samples[_SIGHTED(1, insight)].distance.over(
-                    samples[_SIGHTED(0.1, insight)].distance
-                )
-                for insight in _INSIGHTS[1:]
-            },
-        ),
-    ]
+    judge_mean(lab, samples)
+    lab.judge(
+        "The mean distance is about √(n/2λe) for 10 traits or more.",
+        "simulated mean distance ÷ √(n/2λe)",
+        near(1, 0.05),
+        {
+            label: samples[label].distance.over(_rough_mean(samples[label].process))
+            for label in many
+        },
+    )
+    lab.judge("λe is λ + α/σ² at little insight.", measure, near(1, 0.1), over_formula((0, 0.1)))
+    lab.judge(
+        "λe is λ + α/σ² at much insight too.",
+        measure,
+        near(1, 0.1),
+        over_formula((0.5, 1)),
+        "ours",
+    )
+    lab.judge(
+        "Insight helps less when trials vary more.",
+        "mean distance at σ = 1 ÷ that at σ = 0.1",
+        above(1),
+        {
+            f"α = {insight}": samples[_SIGHTED(1, insight)].distance.over(
+                samples[_SIGHTED(0.1, insight)].distance
+            )
+            for insight in _INSIGHTS[1:]
+        },
+    )
     caption = (
         "The paper's three panels, cut into curves. The simulated λe is n ÷ (2 × mean z²). "
         "The paper's λe at α = 0.5 is the exact one at α = 1."
     )
-    note = "The paper derives its λe for small α only. The exact one is λ + α(2 − α)/2σ²."
-    return Findings([(figure, caption)], claims, [note])
-
-
-FIG_8 = Reproduction(
-    name="fig8",
-    title="Fig. 8, the mean distance",
-    paper=LEHMANN,
-    method=METHOD,
-    studies=lambda size: {"chains": chain_study("trial_and_error", _CONDITIONS.values(), size)},
-    analyse=_analyse,
-)
+    lab.show(figure, caption)
+    lab.note("The paper derives its λe for small α only. The exact one is λ + α(2 − α)/2σ².")

@@ -1,21 +1,20 @@
 """Sample the stationary distance of artifact learners, and compare it with theory."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate, exactly, mean_of
-from handaxe.experiments.reproduction.claims import Claim, judge, near
-from handaxe.experiments.reproduction.plan import Data, Size, Spec
+from handaxe.experiments.reproduction.claims import near
+from handaxe.experiments.reproduction.plan import Lab, Size, Specs
 
 Keywords = Mapping[str, Any]
 CHAINS = 10  # in a batch, which is one run
 _SHARES = (0.1, 0.5, 0.9)
-_BINS = 18
 METHOD = (
     "Each chain starts at twice the predicted distance and runs for over 100 autocorrelation "
     "times. Its first fifth is dropped. Intervals come from the spread between independent chains."
@@ -25,53 +24,51 @@ METHOD = (
 class Samples:
     """What each chain of one condition did after its first fifth."""
 
-    def __init__(self, process: theory.Process, shaped: bool) -> None:
+    def __init__(self, process: theory.Process) -> None:
         self.process = process
-        self.distances: list[float] = []  # the mean of each chain
-        self.squares: list[float] = []
-        self.below: list[NDArray[np.float64]] = []  # time below the exact law's `_SHARES`
-        self.densities: list[NDArray[np.float64]] = []
-        self._quantiles = process.exact.ppf(_SHARES) if shaped else None
-        self.edges = None
-        if shaped:
-            low, high = process.exact.interval(0.998)
-            self.edges = np.linspace(low, high, _BINS + 1)
-
-    def add(self, chains: NDArray[np.float64]) -> None:
-        for chain in chains[:, chains.shape[1] // 5 :]:
-            self.distances.append(chain.mean())
-            self.squares.append(np.mean(chain**2))
-            if self.edges is not None and self._quantiles is not None:
-                self.below.append(np.mean(chain[:, None] < self._quantiles, axis=0))
-                counts = np.histogram(chain, self.edges)[0]
-                self.densities.append(counts / chain.size / np.diff(self.edges))
+        self.chains: list[NDArray[np.float64]] = []  # the distances of each
 
     @property
     def distance(self) -> Estimate:
-        return mean_of(self.distances)
+        return mean_of([chain.mean() for chain in self.chains])
 
     @property
     def effective_sensitivity(self) -> Estimate:
         """The λe at which Eq. 4 has the simulated mean of z²."""
-        return exactly(self.process.dimensions / 2).over(mean_of(self.squares))
+        squares = mean_of([np.mean(chain**2) for chain in self.chains])
+        return exactly(self.process.dimensions / 2).over(squares)
 
 
-def chain_study(
-    process: str, conditions: Iterable[Keywords], size: Size, samples: int = 800
-) -> Spec:
-    """A study in which each chain is worth `samples` or more independent distances."""
-    cases = []
-    for keywords in conditions:
-        predicted = getattr(theory, process)(**keywords)
+class ChainStudy(NamedTuple):
+    """Chains of one process under several conditions."""
+
+    process: str
+    conditions: Mapping[Any, Keywords]  # by their labels
+    samples: int = 800  # each chain is worth at least this many independent distances
+    name: str = "chains"
+
+    def specs(self, size: Size) -> Specs:
+        cases = [self._case(keywords, size) for keywords in self.conditions.values()]
+        spec = {"experiment": "improve", "process": self.process, "chains": CHAINS}
+        return {self.name: spec | {"replicates": size.batches, "cases": cases}}
+
+    def read(self, lab: Lab) -> dict[Any, Samples]:
+        predict = getattr(theory, self.process)
+        samples = [Samples(predict(**keywords)) for keywords in self.conditions.values()]
+        for run in lab.runs(self.name):
+            chains = run.table["distance"].to_numpy().reshape(CHAINS, -1)
+            samples[run.condition].chains.extend(chains[:, chains.shape[1] // 5 :])
+        return dict(zip(self.conditions, samples, strict=True))
+
+    def _case(self, keywords: Keywords, size: Size) -> Keywords:
+        predicted = getattr(theory, self.process)(**keywords)
         # The distance varies most, for its size, in few dimensions.
-        worth = samples * max(1, 10 / predicted.dimensions)
+        worth = self.samples * max(1, 10 / predicted.dimensions)
         # A power of two, so that round-off in the solver cannot make this another study.
-        every = 2 ** math.ceil(math.log2(_memory(process, keywords)))
+        every = 2 ** math.ceil(math.log2(_memory(self.process, keywords)))
         records = size.length(1.25 * worth, 5)
         start = float(f"{2 * predicted.diffusion.mean():.2g}")
-        cases.append({**keywords, "trials": every * records, "record_every": every, "start": start})
-    spec = {"experiment": "improve", "process": process, "chains": CHAINS}
-    return spec | {"replicates": size.batches, "cases": cases}
+        return {**keywords, "trials": every * records, "record_every": every, "start": start}
 
 
 def _memory(process: str, keywords: Keywords) -> float:
@@ -88,45 +85,27 @@ def _memory(process: str, keywords: Keywords) -> float:
     return float(max(time(**chain) / rate, alone * keywords["population"]))
 
 
-def stationary_samples(
-    data: Data,
-    process: str,
-    conditions: Mapping[Any, Keywords],
-    shaped: bool = True,
-    study: str = "chains",
-) -> dict[Any, Samples]:
-    """Read the study that `chain_study` made of these conditions."""
-    make = getattr(theory, process)
-    samples = {key: Samples(make(**keywords), shaped) for key, keywords in conditions.items()}
-    in_order = list(samples.values())
-    for run in data.runs(study):
-        in_order[run.condition].add(run.table["distance"].to_numpy().reshape(CHAINS, -1))
-    return samples
-
-
-def exact_mean(samples: Mapping[str, Samples]) -> Claim:
-    return judge(
+def judge_mean(lab: Lab, samples: Mapping[str, Samples]) -> None:
+    lab.judge(
         "The mean distance matches the exact law.",
         "simulated ÷ exact mean distance",
         near(1, 0.01),
-        {
-            label: sample.distance.over(sample.process.exact.mean())
-            for label, sample in samples.items()
-        },
+        {label: each.distance.over(each.process.exact.mean()) for label, each in samples.items()},
         "ours",
     )
 
 
-def exact_shape(samples: Mapping[str, Samples]) -> Claim:
-    return judge(
+def judge_spread(lab: Lab, samples: Mapping[str, Samples]) -> None:
+    errors = {}
+    for label, sample in samples.items():
+        for share, quantile in zip(_SHARES, sample.process.exact.ppf(_SHARES), strict=True):
+            below = mean_of([np.mean(chain < quantile) for chain in sample.chains])
+            errors[f"{label}, {share:.0%} quantile"] = below.minus(exactly(share))
+    lab.judge(
         "The spread of the distance matches the exact law.",
         "share of the time below a quantile of the law − the law's share",
         near(0, 0.02),
-        {
-            f"{label}, {share:.0%} quantile": mean_of(below).minus(exactly(share))
-            for label, sample in samples.items()
-            for share, below in zip(_SHARES, np.transpose(sample.below), strict=True)
-        },
+        errors,
         "ours",
     )
 

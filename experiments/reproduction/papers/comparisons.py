@@ -1,18 +1,13 @@
 """Sections 5 to 7: the learning rules against each other, by their effective sensitivity."""
 
+from typing import Any
+
 from handaxe.experiments.analysis.intervals import Estimate
 from handaxe.experiments.analysis.plots import COLOURS, log_axis, panels
-from handaxe.experiments.reproduction.claims import above, below, judge, near
+from handaxe.experiments.reproduction.claims import above, below, near
 from handaxe.experiments.reproduction.drawing import DIFFUSION, draw_points, overlay_key
-from handaxe.experiments.reproduction.papers.chains import (
-    METHOD,
-    Keywords,
-    Samples,
-    chain_study,
-    over_diffusion,
-    stationary_samples,
-)
-from handaxe.experiments.reproduction.plan import LEHMANN, Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.papers.chains import METHOD, ChainStudy, over_diffusion
+from handaxe.experiments.reproduction.plan import LEHMANN, Lab, reproduction
 
 _RADII, _SIZES, _INSIGHTS = (0.3, 1, 3, 10), (2, 10), (0.05, 0.1)
 _IMAGINING, _BLIND = "λ = 0, γ = 1, k = {}".format, "λ = 1, γ = 0, k = {}".format
@@ -20,7 +15,7 @@ _GROUP = "N = {}, α = {}, copying {}".format
 _CLEVER = "λ = 1, γ = 2, k = 0.5"
 
 # All have the default of ten traits, and the default sensitivity of 1 unless they name another.
-_CONDITIONS: dict[str, dict[str, Keywords]] = {
+_CONDITIONS: dict[str, dict[str, dict[str, Any]]] = {
     "trial_and_error": {"alone": {"step_size": 0.3}},
     "fictitious": {_IMAGINING(k): {"sensitivity": 0, "accuracy": 1, "radius": k} for k in _RADII}
     | {_BLIND(k): {"sensitivity": 1, "accuracy": 0, "radius": k} for k in _RADII[:2]}
@@ -37,19 +32,18 @@ _CONDITIONS: dict[str, dict[str, Keywords]] = {
         for size in _SIZES
     },
 }
+_STUDIES = [ChainStudy(name, each, samples=400, name=name) for name, each in _CONDITIONS.items()]
 
 
-def _studies(size: Size) -> Specs:
-    return {
-        process: chain_study(process, conditions.values(), size, samples=400)
-        for process, conditions in _CONDITIONS.items()
-    }
-
-
-def _analyse(data: Data) -> Findings:
-    samples: dict[str, Samples] = {}
-    for process, conditions in _CONDITIONS.items():
-        samples |= stationary_samples(data, process, conditions, shaped=False, study=process)
+@reproduction(
+    name="comparisons",
+    title="Sections 5 to 7, the learning rules compared",
+    paper=LEHMANN,
+    method=METHOD,
+    studies=lambda size: {study.name: study.specs(size)[study.name] for study in _STUDIES},
+)
+def comparisons(lab: Lab) -> None:
+    samples = {label: sample for study in _STUDIES for label, sample in study.read(lab).items()}
     effective = {label: sample.effective_sensitivity for label, sample in samples.items()}
     gains = {k: effective[_IMAGINING(k)].over(effective["alone"]) for k in _RADII}
 
@@ -85,52 +79,40 @@ def _analyse(data: Data) -> Findings:
     insightful = {
         label: samples[label] for label, given in _CONDITIONS["social"].items() if given["insight"]
     }
-    claims = [
-        judge(
-            "Without accuracy, a fictitious learner is a blind one.",
-            "mean distance at γ = 0 ÷ that of trial and error",
-            near(1, 0.01),
-            {
-                f"k = {k}": samples[_BLIND(k)].distance.over(samples["alone"].distance)
-                for k in _RADII[:2]
-            },
-        ),
-        judge(
-            "A fictitious learner is twice as good as a blind one.",
-            twice,
-            near(2, 0.1),
-            {f"k = {_RADII[0]}": gains[_RADII[0]]},
-        ),
-        judge(
-            "It is no better than that, however much it can imagine.",
-            twice,
-            below(2.1),
-            {f"k = {k}": gains[k] for k in _RADII[1:]},
-        ),
-        judge(
-            "Blind copiers beat a lone fictitious learner if Nλ > λ + 2γ.",
-            to_clever,
-            below(1),
-            against_clever(10),
-        ),
-        judge("They lose to it if Nλ < λ + 2γ.", to_clever, above(1), against_clever(2)),
-        judge(
-            "A population does not multiply insight: λe = Nλ + α/σ², or λ + α/σ² if it copies at "
-            "random.",
-            "simulated mean distance ÷ that of Eq. 4 at the paper's λe",
-            near(1, 0.05),
-            over_diffusion(insightful),
-        ),
-    ]
+    lab.judge(
+        "Without accuracy, a fictitious learner is a blind one.",
+        "mean distance at γ = 0 ÷ that of trial and error",
+        near(1, 0.01),
+        {
+            f"k = {k}": samples[_BLIND(k)].distance.over(samples["alone"].distance)
+            for k in _RADII[:2]
+        },
+    )
+    lab.judge(
+        "A fictitious learner is twice as good as a blind one.",
+        twice,
+        near(2, 0.1),
+        {f"k = {_RADII[0]}": gains[_RADII[0]]},
+    )
+    lab.judge(
+        "It is no better than that, however much it can imagine.",
+        twice,
+        below(2.1),
+        {f"k = {k}": gains[k] for k in _RADII[1:]},
+    )
+    lab.judge(
+        "Blind copiers beat a lone fictitious learner if Nλ > λ + 2γ.",
+        to_clever,
+        below(1),
+        against_clever(10),
+    )
+    lab.judge("They lose to it if Nλ < λ + 2γ.", to_clever, above(1), against_clever(2))
+    lab.judge(
+        "A population does not multiply insight: λe = Nλ + α/σ², or λ + α/σ² if it copies at "
+        "random.",
+        "simulated mean distance ÷ that of Eq. 4 at the paper's λe",
+        near(1, 0.05),
+        over_diffusion(insightful),
+    )
     caption = "The simulated λe is n ÷ (2 × mean z²), with ten traits. Populations have σ = 0.15."
-    return Findings([(figure, caption)], claims)
-
-
-COMPARISONS = Reproduction(
-    name="comparisons",
-    title="Sections 5 to 7, the learning rules compared",
-    paper=LEHMANN,
-    method=METHOD,
-    studies=_studies,
-    analyse=_analyse,
-)
+    lab.show(figure, caption)

@@ -8,18 +8,10 @@ from numpy.typing import NDArray
 from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import log_axis, panels
-from handaxe.experiments.reproduction.claims import above, below, judge
+from handaxe.experiments.reproduction.claims import above, below
 from handaxe.experiments.reproduction.drawing import draw_points, key_above
-from handaxe.experiments.reproduction.foragers import GROUP_COLOURS, RUNS, STATED, STEPS
-from handaxe.experiments.reproduction.plan import (
-    AGUILAR,
-    GROUPS,
-    Data,
-    Findings,
-    Reproduction,
-    Size,
-    Specs,
-)
+from handaxe.experiments.reproduction.foragers import AGUILAR, GROUP_COLOURS, RUNS, STATED, STEPS
+from handaxe.experiments.reproduction.plan import GROUPS, Lab, Size, Specs, reproduction
 
 _PHASES = (10, 20, 30, 40, 50)  # steps into a season
 _EDGES = np.linspace(0, 1, 8)  # of the bins of a diet's mix
@@ -41,11 +33,19 @@ def _studies(size: Size) -> Specs:
     return {"snapshots": spec | {"sweep": {"learner": list(GROUPS), "steps": ends}}}
 
 
-def _analyse(data: Data) -> Findings:
+@reproduction(
+    name="diversity",
+    title="Section H, the diversity of diets",
+    paper=AGUILAR,
+    method=f"{STATED} After 5,000 steps, runs stop at five points of the next season. A diet is "
+    "all that an agent who is then alive has eaten.",
+    studies=_studies,
+)
+def diversity(lab: Lab) -> None:
     found: dict[tuple[str, int], list[theory.Diversity]] = defaultdict(list)
     eaters: dict[tuple[str, int], list[int]] = defaultdict(list)
     mixes: dict[str, list[NDArray[np.float64]]] = defaultdict(list)
-    for run in data.runs("snapshots", "individuals"):
+    for run in lab.runs("snapshots", "individuals"):
         learner, phase = run.settings["learner"], run.settings["steps"] % 100
         diets = run.table[["eaten_0", "eaten_1"]].to_numpy()
         diets = diets[diets.any(axis=1)]
@@ -91,47 +91,33 @@ def _analyse(data: Data) -> Findings:
             total = total.minus(others.minus(learners))
         return {"mean over the season": total.over(len(_PHASES))}
 
-    claims = [
-        judge(
-            "Learners have more mixed diets than non-learners.",
-            "learners' − non-learners' E h(s|g)",
-            above(0),
-            difference("within_individual"),
-            "ours",
-        ),
-        judge(
-            "Learners' diets differ less from each other.",
-            "learners' − non-learners' h(s) − E h(s|g)",
-            below(0),
-            difference("mutual_information"),
-            "ours",
-        ),
-        judge(
-            "Learners share each food more evenly.",
-            "learners' − non-learners' E h(g|s)",
-            above(0),
-            difference("within_resource"),
-            "ours",
-        ),
-    ]
-    notes = [
+    lab.judge(
+        "Learners have more mixed diets than non-learners.",
+        "learners' − non-learners' E h(s|g)",
+        above(0),
+        difference("within_individual"),
+        "ours",
+    )
+    lab.judge(
+        "Learners' diets differ less from each other.",
+        "learners' − non-learners' h(s) − E h(s|g)",
+        below(0),
+        difference("mutual_information"),
+        "ours",
+    )
+    lab.judge(
+        "Learners share each food more evenly.",
+        "learners' − non-learners' E h(g|s)",
+        above(0),
+        difference("within_resource"),
+        "ours",
+    )
+    lab.note(
         "The supplement defines these measures and gives no results. The claims are what its "
         "Table G implies, if learners are generalists and non-learners specialists.",
         "The claims are in nats. An agent who ate both foods equally would have h(s|g) = 0.69.",
-    ]
-    figures = [
-        (figure, "Entropies of who (g) ate which food (s): means over runs, with 95% intervals."),
-        (histogram, "How mixed the diets of single agents are. Note the logarithmic scale."),
-    ]
-    return Findings(figures, claims, notes)
-
-
-DIVERSITY = Reproduction(
-    name="diversity",
-    title="Section H, the diversity of diets",
-    paper=AGUILAR,
-    method=f"{STATED} After 5,000 steps, runs stop at five points of the next season. A diet is "
-    "all that an agent who is then alive has eaten.",
-    studies=_studies,
-    analyse=_analyse,
-)
+    )
+    lab.show(
+        figure, "Entropies of who (g) ate which food (s): means over runs, with 95% intervals."
+    )
+    lab.show(histogram, "How mixed the diets of single agents are. Note the logarithmic scale.")

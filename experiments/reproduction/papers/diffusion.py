@@ -10,9 +10,9 @@ from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, panels
 from handaxe.experiments.improvement import improve
-from handaxe.experiments.reproduction.claims import Claim, Source, below, judge, near
+from handaxe.experiments.reproduction.claims import Source, below, near
 from handaxe.experiments.reproduction.drawing import DIFFUSION, draw_points, overlay_key
-from handaxe.experiments.reproduction.plan import LEHMANN, Data, Findings, Reproduction
+from handaxe.experiments.reproduction.plan import LEHMANN, Lab, reproduction
 
 _TRIALS = 12  # a two-hundredth of the relaxation time, so that the drift hardly changes
 _CHAINS = 50_000  # in a batch
@@ -62,24 +62,24 @@ class _Moments(NamedTuple):
     variance: Estimate
 
 
-def _moments(data: Data, name: str, distance: float) -> _Moments:
+def _moments(lab: Lab, name: str, distance: float) -> _Moments:
     process, settings, _ = _LEARNERS[name]
     run = improve(
         process,
         trials=_TRIALS,
         record_every=_TRIALS,
-        chains=data.size.length(_CHAINS * data.size.batches),
+        chains=lab.size.length(_CHAINS * lab.size.batches),
         start=distance,
-        seed=data.seed_of(name, distance),
+        seed=lab.seed_of(name, distance),
         **settings,
     )
     changes = run.distances[:, -1] - distance
     return _Moments(mean_of(changes / _TRIALS), mean_of((changes - changes.mean()) ** 2 / _TRIALS))
 
 
-def _first_trials(data: Data) -> tuple[Figure, list[Claim]]:
+def _first_trials(lab: Lab) -> Figure:
     moments = {
-        name: {z: _moments(data, name, z) for z in (_NEAR, _BARRIER, _FAR)} for name in _LEARNERS
+        name: {z: _moments(lab, name, z) for z in (_NEAR, _BARRIER, _FAR)} for name in _LEARNERS
     }
     figure, row = panels(3, columns=3, width=10.5, height=3.8, sharey=True)
     smooth = np.linspace(0.8, 4.4, 100)
@@ -106,8 +106,8 @@ def _first_trials(data: Data) -> tuple[Figure, list[Claim]]:
                 found[f"{name}, variance at z = {z}"] = variance.over(scale * learner.variance)
         return found
 
-    def matches(statement: str, found: dict[str, Estimate], source: Source = "paper") -> Claim:
-        return judge(statement, "simulated ÷ predicted", near(1, 0.1), found, source)
+    def matches(statement: str, found: dict[str, Estimate], source: Source = "paper") -> None:
+        lab.judge(statement, "simulated ÷ predicted", near(1, 0.1), found, source)
 
     lone, _, populations = _PANELS.values()
     imagined = _LEARNERS["fictitious"]
@@ -120,36 +120,35 @@ def _first_trials(data: Data) -> tuple[Figure, list[Claim]]:
     }
     single = moments["fictitious, one trait"][_FAR].drift
     doubled = {f"z = {_FAR}": single.over(2 * _LEARNERS["fictitious, one trait"].drift(_FAR))}
-    return figure, [
-        matches("Eq. 3 gives the drift and variance of trial and error.", ratios(lone)),
-        judge(
-            "With one trait, the mean change points to the optimum.",
-            "mean change in a trial ÷ b",
-            below(0),
-            {
-                f"z = {z}": moment.drift.over(_LEARNERS["one trait"].variance)
-                for z, moment in moments["one trait"].items()
-            },
-        ),
-        matches(
-            "Eq. 5 gives those of fictitious learning in one trait, as it is derived.",
-            ratios(["fictitious, one trait"]),
-        ),
-        matches("In ten traits, Eq. 5 gives the balance of drift and variance.", balance),
-        matches("In ten traits, Eq. 5 also gives their size.", ratios(["fictitious"])),
-        matches("Eq. 6 gives the drift and variance of a population.", ratios(populations)),
-        matches("The drift of Eqs. B-24 and B-25 has the factor 2/6.", doubled, "misprint"),
-        matches(
-            "In n traits, both are 3/(n + 2) of those of Eq. 5.",
-            ratios(["fictitious"], 3 / 12),
-            "ours",
-        ),
-    ]
+    matches("Eq. 3 gives the drift and variance of trial and error.", ratios(lone))
+    lab.judge(
+        "With one trait, the mean change points to the optimum.",
+        "mean change in a trial ÷ b",
+        below(0),
+        {
+            f"z = {z}": moment.drift.over(_LEARNERS["one trait"].variance)
+            for z, moment in moments["one trait"].items()
+        },
+    )
+    matches(
+        "Eq. 5 gives those of fictitious learning in one trait, as it is derived.",
+        ratios(["fictitious, one trait"]),
+    )
+    matches("In ten traits, Eq. 5 gives the balance of drift and variance.", balance)
+    matches("In ten traits, Eq. 5 also gives their size.", ratios(["fictitious"]))
+    matches("Eq. 6 gives the drift and variance of a population.", ratios(populations))
+    matches("The drift of Eqs. B-24 and B-25 has the factor 2/6.", doubled, "misprint")
+    matches(
+        "In n traits, both are 3/(n + 2) of those of Eq. 5.",
+        ratios(["fictitious"], 3 / 12),
+        "ours",
+    )
+    return figure
 
 
-def _transients(data: Data) -> tuple[Figure, list[Claim]]:
+def _transients(lab: Lab) -> Figure:
     figure, (approach, traits) = panels(2, columns=2, height=3.6)
-    chains = data.size.length(1500 * data.size.batches)
+    chains = lab.size.length(1500 * lab.size.batches)
     settings = _LEARNERS["blind"].settings
     law, smooth = theory.trial_and_error(**settings), np.linspace(50, 5000, 25)
     moments = {}
@@ -160,7 +159,7 @@ def _transients(data: Data) -> tuple[Figure, list[Claim]]:
             record_every=500,
             chains=chains,
             start=start,
-            seed=data.seed_of("transient", start),
+            seed=lab.seed_of("transient", start),
             **settings,
         )
         reached = dict(zip(run.trials.tolist(), run.distances.T, strict=True))
@@ -188,7 +187,7 @@ def _transients(data: Data) -> tuple[Figure, list[Claim]]:
                 chains=max(chains // count, 2),
                 start=np.full(count, 2.0),
                 radial=False,
-                seed=data.seed_of("signed", count, trials),
+                seed=lab.seed_of("signed", count, trials),
                 dimensions=count,
                 sensitivity=1,
                 step_size=0.1,
@@ -199,42 +198,39 @@ def _transients(data: Data) -> tuple[Figure, list[Claim]]:
     traits.set(title="Eq. A-14", xlabel="trial", ylabel="mean of a trait ÷ its start")
     traits.legend()
     overlay_key(figure, exact=None)
-    return figure, [
-        judge(
-            "Eq. A-21 gives the law of the distance on its way.",
-            "simulated ÷ predicted",
-            near(1, 0.1),
-            moments,
-        ),
-        judge(
-            "Each trait converges to the optimum on average.",
-            "signed mean of a trait after 1,000 trials ÷ its start",
-            near(0, 0.05),
-            signed,
-        ),
-    ]
+    lab.judge(
+        "Eq. A-21 gives the law of the distance on its way.",
+        "simulated ÷ predicted",
+        near(1, 0.1),
+        moments,
+    )
+    lab.judge(
+        "Each trait converges to the optimum on average.",
+        "signed mean of a trait after 1,000 trials ÷ its start",
+        near(0, 0.05),
+        signed,
+    )
+    return figure
 
 
-def _analyse(data: Data) -> Findings:
-    (drifts, of_drifts), (transients, of_transients) = _first_trials(data), _transients(data)
-    figures = [
-        (drifts, "The mean change of the distance, in ten traits unless one is named. λe is 1."),
-        (transients, "Blind trial and error at λ = 1, with σ = 0.02 (left) and 0.1 (right)."),
-    ]
-    notes = [
-        "Appendix B derives Eq. 5 for one trait, and calls the step to many traits heuristic. A "
-        "trial in a ball of n traits moves each of them less, which slows the clock by (n + 2)/3. "
-        "The barrier and the stationary law do not depend on the clock.",
-        "With one trait the mean of the trait goes to 0, while its mean distance stays 1/√(πλ).",
-    ]
-    return Findings(figures, of_drifts + of_transients, notes)
-
-
-DIFFUSIONS = Reproduction(
+@reproduction(
     name="diffusion",
     title="Eqs. 3, 5, 6 and A-21, the way to the barrier",
     paper=LEHMANN,
     method="The equations assume small steps, so the steps here are small. Many independent chains "
     f"start at one distance, and their first {_TRIALS} trials give the drift and the variance.",
-    analyse=_analyse,
 )
+def diffusions(lab: Lab) -> None:
+    lab.show(
+        _first_trials(lab),
+        "The mean change of the distance, in ten traits unless one is named. λe is 1.",
+    )
+    lab.show(
+        _transients(lab), "Blind trial and error at λ = 1, with σ = 0.02 (left) and 0.1 (right)."
+    )
+    lab.note(
+        "Appendix B derives Eq. 5 for one trait, and calls the step to many traits heuristic. A "
+        "trial in a ball of n traits moves each of them less, which slows the clock by (n + 2)/3. "
+        "The barrier and the stationary law do not depend on the clock.",
+        "With one trait the mean of the trait goes to 0, while its mean distance stays 1/√(πλ).",
+    )

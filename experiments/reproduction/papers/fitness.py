@@ -5,16 +5,23 @@ import numpy as np
 from handaxe import theory
 from handaxe.experiments.analysis.intervals import exactly
 from handaxe.experiments.analysis.plots import COLOURS, panels
-from handaxe.experiments.reproduction.claims import above, below, judge, near, untestable
-from handaxe.experiments.reproduction.foragers import STATED
-from handaxe.experiments.reproduction.plan import AGUILAR, Data, Findings, Reproduction
+from handaxe.experiments.reproduction.claims import above, below, near
+from handaxe.experiments.reproduction.foragers import AGUILAR, STATED
+from handaxe.experiments.reproduction.plan import Lab, reproduction
 
 _EXPONENTS, _COST = (2, 1, 0.5), 0.2
 _GRID = np.arange(201) / 200
 _ROUND_OFF = 1e-9
 
 
-def _analyse(data: Data) -> Findings:
+@reproduction(
+    name="fitness",
+    title="S3 to S5 Figs, fitness landscapes",
+    paper=AGUILAR,
+    method=f"{STATED} Eq. C of the supplement is computed on a grid of spacing 0.005. Nothing is "
+    "sampled, so each interval is a point.",
+)
+def fitness(lab: Lab) -> None:
     aptitude, plasticity = np.meshgrid(_GRID, _GRID)
     figure, grid = panels(6, columns=3, height=3.1, sharey="row")
     least, plateau, bounded, costly, specialists = {}, {}, {}, {}, {}
@@ -47,61 +54,49 @@ def _analyse(data: Data) -> Findings:
 
     convex, *others = specialists.items()
     edge, positive = "W of a specialist − W of a generalist, at δ = 0", above(_ROUND_OFF)
-    claims = [
-        judge(
-            "For every q, the least plastic genotype of top fitness is α = δ = 0.5.",
-            "its distance from there",
-            below(0.01),
-            least,
-        ),
-        judge(
-            "Free plasticity raises fitness to 1 just where both skills reach their bound.",
-            "share of the grid on which the two conditions differ",
-            below(_ROUND_OFF),
-            bounded,
-        ),
-        judge(
-            "Fitness is 1 wherever δ ≥ 0.5 and α + δ ≥ 1.",
-            "least fitness in that region",
-            near(1, 0.001),
-            plateau,
-            "misprint",
-        ),
-        judge(
-            "With a cost, plasticity past the top lowers fitness.",
-            f"greatest slope of W in δ there, at c = {_COST}",
-            below(0),
-            costly,
-        ),
-        untestable(
-            "The results at q ≤ 1 are qualitatively similar.",
-            "The supplement does not say in what, and we lack S3 to S5 Figs.",
-        ),
-        judge(
-            "Without plasticity, specialists win at q > 1.", edge, positive, dict([convex]), "ours"
-        ),
-        judge(
-            "They also win at q ≤ 1.",
-            edge,
-            positive,
-            dict(others),
-            "ours",
-        ),
-    ]
+    lab.judge(
+        "For every q, the least plastic genotype of top fitness is α = δ = 0.5.",
+        "its distance from there",
+        below(0.01),
+        least,
+    )
+    lab.judge(
+        "Free plasticity raises fitness to 1 just where both skills reach their bound.",
+        "share of the grid on which the two conditions differ",
+        below(_ROUND_OFF),
+        bounded,
+    )
+    lab.judge(
+        "Fitness is 1 wherever δ ≥ 0.5 and α + δ ≥ 1.",
+        "least fitness in that region",
+        near(1, 0.001),
+        plateau,
+        "misprint",
+    )
+    lab.judge(
+        "With a cost, plasticity past the top lowers fitness.",
+        f"greatest slope of W in δ there, at c = {_COST}",
+        below(0),
+        costly,
+    )
+    lab.untestable(
+        "The results at q ≤ 1 are qualitatively similar.",
+        "The supplement does not say in what, and we lack S3 to S5 Figs.",
+    )
+    lab.judge(
+        "Without plasticity, specialists win at q > 1.", edge, positive, dict([convex]), "ours"
+    )
+    lab.judge(
+        "They also win at q ≤ 1.",
+        edge,
+        positive,
+        dict(others),
+        "ours",
+    )
     caption = (
         "Fitness with equal seasons and free plasticity, and three cuts through each landscape."
     )
-    notes = [
-        "The printed condition for fitness 1 lacks δ ≥ α, which its own argument has just used.",
-    ]
-    return Findings([(figure, caption)], claims, notes)
-
-
-FITNESS = Reproduction(
-    name="fitness",
-    title="S3 to S5 Figs, fitness landscapes",
-    paper=AGUILAR,
-    method=f"{STATED} Eq. C of the supplement is computed on a grid of spacing 0.005. Nothing is "
-    "sampled, so each interval is a point.",
-    analyse=_analyse,
-)
+    lab.note(
+        "The printed condition for fitness 1 lacks δ ≥ α, which its own argument has just used."
+    )
+    lab.show(figure, caption)

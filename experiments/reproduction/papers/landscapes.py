@@ -1,6 +1,5 @@
 """Appendix D: two traits, on landscapes that are not spherical."""
 
-from collections import defaultdict
 from itertools import product
 from typing import Any
 
@@ -13,8 +12,8 @@ from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, draw_band, log_axis, panels
 from handaxe.experiments.improvement import improve
-from handaxe.experiments.reproduction.claims import Claim, above, first_zero, judge, near
-from handaxe.experiments.reproduction.plan import LEHMANN, Data, Findings, Reproduction, Size, Specs
+from handaxe.experiments.reproduction.claims import above, first_zero, near
+from handaxe.experiments.reproduction.plan import LEHMANN, Lab, Size, Specs, reproduction
 
 # The appendix names no settings, so we take those of the paper's Fig. 7.
 _PAPERS: dict[str, Any] = {"sensitivity": 10, "step_size": 0.1}
@@ -62,14 +61,14 @@ def _label(name: str, beta: float, exponentiated: bool = False) -> str:
     return f"{name}, β = {beta:g}" + ", exp(u)" * exponentiated
 
 
-def _mean_changes(data: Data, name: str, beta: float, exponentiated: bool) -> Floats:
+def _mean_changes(lab: Lab, name: str, beta: float, exponentiated: bool) -> Floats:
     """[group, distance] Eq. D-1 by simulation: one trial each, from points all round a circle."""
-    chains = data.size.length(_GROUPS * 1500 * data.size.batches, _GROUPS)
+    chains = lab.size.length(_GROUPS * 1500 * lab.size.batches, _GROUPS)
     world: dict[str, Any] = {"landscape": name, "shape": beta, "exponentiated": exponentiated}
     world |= {"dimensions": 2, "trials": 1, "chains": chains, **_PAPERS}
     changes = [
         improve(
-            "trial_and_error", start=z, seed=data.seed_of(name, beta, exponentiated, z), **world
+            "trial_and_error", start=z, seed=lab.seed_of(name, beta, exponentiated, z), **world
         ).distances[:, -1]
         - z
         for z in _DISTANCES.tolist()
@@ -77,14 +76,14 @@ def _mean_changes(data: Data, name: str, beta: float, exponentiated: bool) -> Fl
     return np.asarray(np.reshape(changes, (_DISTANCES.size, _GROUPS, -1)).mean(axis=2).T)
 
 
-def _as_the_paper(data: Data) -> tuple[Figure, list[Claim]]:
+def _as_the_paper(lab: Lab) -> Figure:
     figure, grid = panels(6, columns=3, height=2.9, sharex=True, sharey="row")
     turning: dict[bool, dict[str, Estimate]] = {False: {}, True: {}}
     shifts: dict[str, Estimate] = {}
     for panel, (exponentiated, name) in zip(grid, product((False, True), _SHAPES), strict=True):
         zeros = {}
         for beta, colour in zip(_SHAPES[name], COLOURS, strict=False):
-            changes = _mean_changes(data, name, beta, exponentiated)
+            changes = _mean_changes(lab, name, beta, exponentiated)
             draw_band(panel, _DISTANCES, changes, colour, f"β = {beta:g}")
             label = _label(name, beta, exponentiated)
             turning[exponentiated] |= {
@@ -100,38 +99,31 @@ def _as_the_paper(data: Data) -> tuple[Figure, list[Claim]]:
     figure.supxlabel("distance z", fontsize="medium")
     figure.supylabel("mean change of z in one trial", fontsize="medium")
     measure = "mean change of z, outward near the optimum and inward far from it"
-    return figure, [
-        judge(
-            "On each landscape u, learning stabilises on average away from the optimum.",
-            measure,
-            above(0),
-            turning[False],
-        ),
-        judge("It also does with the payoff exp(u).", measure, above(0), turning[True]),
-        judge(
-            "Varying β changes that distance little.",
-            "distance at which the mean change is 0 ÷ that at the family's spherical β",
-            _ALIKE,
-            shifts,
-        ),
-    ]
+    lab.judge(
+        "On each landscape u, learning stabilises on average away from the optimum.",
+        measure,
+        above(0),
+        turning[False],
+    )
+    lab.judge("It also does with the payoff exp(u).", measure, above(0), turning[True])
+    lab.judge(
+        "Varying β changes that distance little.",
+        "distance at which the mean change is 0 ÷ that at the family's spherical β",
+        _ALIKE,
+        shifts,
+    )
+    return figure
 
 
-def _in_the_long_run(data: Data) -> tuple[Figure, list[Claim]]:
-    paths: dict[Any, list[Floats]] = defaultdict(list)
-    losses: dict[Any, list[float]] = defaultdict(list)
-    for run in data.runs("chains"):
-        key = tuple(run.settings[name] for name in ("landscape", "shape", "exponentiated"))
-        distances, payoffs = (
-            run.table[name].to_numpy().reshape(_CHAINS, -1) for name in ("distance", "payoff")
-        )
-        paths[key].extend(distances)
-        losses[key].extend(-payoffs[:, payoffs.shape[1] // 2 :].mean(axis=1))
-
+def _in_the_long_run(lab: Lab) -> Figure:
     figure, grid = panels(6, columns=3, height=2.9, sharey="row")
+    groups = lab.by_settings("chains", "history", "landscape", "shape", "exponentiated")
     growth, settled, exact = {}, {}, {}
-    for (name, beta, exponentiated), chains in paths.items():
-        table = np.array(chains)
+    for (name, beta, exponentiated), runs in groups.items():
+        table, payoffs = (
+            np.vstack([run.table[column].to_numpy().reshape(_CHAINS, -1) for run in runs])
+            for column in ("distance", "payoff")
+        )
         records = table.shape[1]
         panel = grid[3 * exponentiated + list(_SHAPES).index(name)]
         colour = COLOURS[_SHAPES[name].index(beta)]
@@ -149,52 +141,64 @@ def _in_the_long_run(data: Data) -> tuple[Figure, list[Claim]]:
             law = theory.stationary_loss(
                 dimensions=2, sensitivity=_CARELESS["sensitivity"], landscape=name, shape=beta
             )
-            exact[_label(name, beta)] = mean_of(losses[name, beta, False]).over(law.mean())
+            exact[_label(name, beta)] = mean_of(-payoffs[:, records // 2 :].mean(axis=1)).over(
+                law.mean()
+            )
     for panel in grid[::3]:
         panel.set(ylabel="mean distance")
         panel.set_ylim(bottom=0)
     for panel in grid[:3]:
         panel.legend(ncols=3, loc="lower center", columnspacing=0.8, handlelength=1)
-    return figure, [
-        judge(
-            "The stationary mean payoff matches the exact law.",
-            "simulated ÷ exact mean payoff",
-            near(1, 0.02),
-            exact,
-            "ours",
-        ),
-        judge(
-            "Varying β changes the stationary mean distance little, too.",
-            "mean distance ÷ that at the family's spherical β",
-            _ALIKE,
-            {
-                _label(name, beta): settled[name, beta].over(settled[name, spherical])
-                for name, (spherical, *others) in _SHAPES.items()
-                for beta in others
-            },
-            "ours",
-        ),
-        judge(
-            "With the payoff exp(u), even a careless learner stays for good.",
-            "relative rise of the mean distance, from the second quarter to the last half",
-            near(0, 0.1),
-            growth,
-            "ours",
-        ),
-    ]
+    lab.judge(
+        "The stationary mean payoff matches the exact law.",
+        "simulated ÷ exact mean payoff",
+        near(1, 0.02),
+        exact,
+        "ours",
+    )
+    lab.judge(
+        "Varying β changes the stationary mean distance little, too.",
+        "mean distance ÷ that at the family's spherical β",
+        _ALIKE,
+        {
+            _label(name, beta): settled[name, beta].over(settled[name, spherical])
+            for name, (spherical, *others) in _SHAPES.items()
+            for beta in others
+        },
+        "ours",
+    )
+    lab.judge(
+        "With the payoff exp(u), even a careless learner stays for good.",
+        "relative rise of the mean distance, from the second quarter to the last half",
+        near(0, 0.1),
+        growth,
+        "ours",
+    )
+    return figure
 
 
-def _analyse(data: Data) -> Findings:
-    (changes, of_paper), (courses, ours) = _as_the_paper(data), _in_the_long_run(data)
-    figures = [
-        (changes, "Eq. D-1 at λ = 10 and σ = 0.1, averaged over directions, with 95% bands."),
-        (courses, "The mean distance at λ = 2 and σ = 0.5. Note the scale of the lower row."),
-    ]
+@reproduction(
+    name="appendix-d",
+    title="Appendix D, other landscapes",
+    paper=LEHMANN,
+    method="Blind trial and error with two traits. The paper reads the distance at which learning "
+    "stabilises off the zero of the mean change, Eq. D-1, and so do we. The long runs are ours.",
+    studies=_studies,
+)
+def appendix_d(lab: Lab) -> None:
+    lab.show(
+        _as_the_paper(lab),
+        "Eq. D-1 at λ = 10 and σ = 0.1, averaged over directions, with 95% bands.",
+    )
+    lab.show(
+        _in_the_long_run(lab),
+        "The mean distance at λ = 2 and σ = 0.5. Note the scale of the lower row.",
+    )
     stays = {
         name: float(f"{escape_time(distance=3, **learner):.2g}")
         for name, learner in [("paper", _PAPERS), ("careless", _CARELESS)]
     }
-    notes = [
+    lab.note(
         "exp(u) is flat far from the optimum, so every learner wanders off in the end. By the "
         "diffusion on the spherical landscape, reaching z = 3 takes about "
         f"{stays['paper']:,.0f} trials at λ = 10 and σ = 0.1, and {stays['careless']:,.0f} at "
@@ -203,16 +207,4 @@ def _analyse(data: Data) -> Findings:
         "over all. Artifacts gather along the long axis of an ellipse, which is why the "
         "stationary distance depends on β more than the zero of that average does.",
         "The paper does not say which values of β it tried; these are ours.",
-    ]
-    return Findings(figures, of_paper + ours, notes)
-
-
-APPENDIX_D = Reproduction(
-    name="appendix-d",
-    title="Appendix D, other landscapes",
-    paper=LEHMANN,
-    method="Blind trial and error with two traits. The paper reads the distance at which learning "
-    "stabilises off the zero of the mean change, Eq. D-1, and so do we. The long runs are ours.",
-    studies=_studies,
-    analyse=_analyse,
-)
+    )

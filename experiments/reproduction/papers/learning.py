@@ -8,10 +8,10 @@ import pandas as pd
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, draw_band, panels
 from handaxe.experiments.learning_curves import LEARNING_WORLD, learning_curves
-from handaxe.experiments.reproduction.claims import above, below, judge, untestable
+from handaxe.experiments.reproduction.claims import above, below
 from handaxe.experiments.reproduction.drawing import key_above
-from handaxe.experiments.reproduction.foragers import RUNS, STATED, recipe
-from handaxe.experiments.reproduction.plan import AGUILAR, ALGORITHMS, Data, Findings, Reproduction
+from handaxe.experiments.reproduction.foragers import AGUILAR, ALGORITHMS, RUNS, STATED, recipe
+from handaxe.experiments.reproduction.plan import Lab, reproduction
 
 _TURN = LEARNING_WORLD.season_length
 _END = 2 * _TURN
@@ -25,22 +25,31 @@ _TITLES = {
 }
 
 
-def _curves(data: Data, learner: str, **settings: Any) -> pd.DataFrame:
+def _curves(lab: Lab, learner: str, **settings: Any) -> pd.DataFrame:
     """A row for each run, and a column for each (measure, step)."""
     table = learning_curves(
         learner,
-        replicates=data.size.runs(24, RUNS),
+        replicates=lab.size.runs(24, RUNS),
         after=_MARKS,
-        seed=data.seed_of(learner, settings),
+        seed=lab.seed_of(learner, settings),
         learner_settings=recipe(learner) | settings,
         probe=_DEEP_PROBE if learner == "deep" else 1,
     )
     return table.pivot(index="replicate", columns="steps")
 
 
-def _analyse(data: Data) -> Findings:
-    curves = {name: _curves(data, learner) for learner, name in ALGORITHMS.items()}
-    control = _curves(data, "perceptron", learning=False)
+@reproduction(
+    name="learning-curves",
+    title="S1 Fig, learning curves",
+    paper=AGUILAR,
+    method=f"{STATED} A hundred immortal agents look for sparse food, through two seasons of "
+    "1,000 steps. An agent would eat if that is strictly its best action on seeing only that food. "
+    "RQL and DRL follow the recipes of the authors' simulator, which probes DRL with an input of "
+    f"{_DEEP_PROBE}.",
+)
+def learning(lab: Lab) -> None:
+    curves = {name: _curves(lab, learner) for learner, name in ALGORITHMS.items()}
+    control = _curves(lab, "perceptron", learning=False)
     figure, row = panels(3, columns=3, width=11, height=3.8)
     for panel, (column, title) in zip(row, _TITLES.items(), strict=True):
         for (learner, name), colour in zip(ALGORITHMS.items(), COLOURS, strict=False):
@@ -66,52 +75,38 @@ def _analyse(data: Data) -> Findings:
 
     falls = {name: mean_of(runs[_OLD, _TURN] - runs[_OLD, _END]) for name, runs in curves.items()}
     unaided = mean_of(control["intake", _TURN])
-    claims = [
-        judge(
-            "All four algorithms learn to forage.",
-            "intake at the end of the first season ÷ that of agents who gain skill alone",
-            above(1.25),
-            {name: mean_of(runs["intake", _TURN]).over(unaided) for name, runs in curves.items()},
-        ),
-        judge(
-            "RQL is the fastest to adapt to a change.",
-            "difference in the mean rise of the share who would eat the new food, over its season",
-            above(0),
-            lead("RQL", rises(_NEW, _TURN), "PQL", "QL", "DRL"),
-        ),
-        judge(
-            "RQL forgets the most in the opposite season.",
-            "difference in the fall of the share who would eat the old food, over that season",
-            above(0),
-            lead("RQL", falls, "PQL", "QL", "DRL"),
-        ),
-        judge(
-            "DRL learns more slowly than the other networks.",
-            "difference in the rise of the share who would eat, averaged over the first season",
-            below(0),
-            lead("DRL", rises(_OLD, 0), "PQL", "RQL"),
-        ),
-        untestable(
-            "DRL also learns more slowly than QL.",
-            "QL's table has its own row for the probe, which agents hardly ever meet, so its curve "
-            "stays flat, in the authors' simulator too. Without S1 Fig we cannot tell how they "
-            "read it.",
-        ),
-    ]
+    lab.judge(
+        "All four algorithms learn to forage.",
+        "intake at the end of the first season ÷ that of agents who gain skill alone",
+        above(1.25),
+        {name: mean_of(runs["intake", _TURN]).over(unaided) for name, runs in curves.items()},
+    )
+    lab.judge(
+        "RQL is the fastest to adapt to a change.",
+        "difference in the mean rise of the share who would eat the new food, over its season",
+        above(0),
+        lead("RQL", rises(_NEW, _TURN), "PQL", "QL", "DRL"),
+    )
+    lab.judge(
+        "RQL forgets the most in the opposite season.",
+        "difference in the fall of the share who would eat the old food, over that season",
+        above(0),
+        lead("RQL", falls, "PQL", "QL", "DRL"),
+    )
+    lab.judge(
+        "DRL learns more slowly than the other networks.",
+        "difference in the rise of the share who would eat, averaged over the first season",
+        below(0),
+        lead("DRL", rises(_OLD, 0), "PQL", "RQL"),
+    )
+    lab.untestable(
+        "DRL also learns more slowly than QL.",
+        "QL's table has its own row for the probe, which agents hardly ever meet, so its curve "
+        "stays flat, in the authors' simulator too. Without S1 Fig we cannot tell how they "
+        "read it.",
+    )
     caption = (
         f"Means over {len(control)} runs, with 95% bands. Food type 1 is in season in the shaded "
         "half. Intake is over the last 100 steps."
     )
-    return Findings([(figure, caption)], claims)
-
-
-LEARNING_CURVES = Reproduction(
-    name="learning-curves",
-    title="S1 Fig, learning curves",
-    paper=AGUILAR,
-    method=f"{STATED} A hundred immortal agents look for sparse food, through two seasons of "
-    "1,000 steps. An agent would eat if that is strictly its best action on seeing only that food. "
-    "RQL and DRL follow the recipes of the authors' simulator, which probes DRL with an input of "
-    f"{_DEEP_PROBE}.",
-    analyse=_analyse,
-)
+    lab.show(figure, caption)

@@ -5,10 +5,10 @@ from itertools import pairwise
 from handaxe import theory
 from handaxe.experiments.analysis.intervals import Estimate
 from handaxe.experiments.analysis.plots import COLOURS, log_axis, panels
-from handaxe.experiments.reproduction.claims import above, below, judge, near
+from handaxe.experiments.reproduction.claims import above, below, near
 from handaxe.experiments.reproduction.drawing import DIFFUSION, EXACT, draw_points, overlay_key
-from handaxe.experiments.reproduction.papers.chains import METHOD, chain_study, stationary_samples
-from handaxe.experiments.reproduction.plan import LEHMANN, Data, Findings, Reproduction
+from handaxe.experiments.reproduction.papers.chains import METHOD, ChainStudy
+from handaxe.experiments.reproduction.plan import LEHMANN, Lab, reproduction
 
 _WORLD = {"dimensions": 10, "sensitivity": 1, "step_size": 0.15}
 # The rate None is the substitution chain, the limit of rare innovation.
@@ -21,14 +21,23 @@ _CONDITIONS = {
     for rate in rates
     for size in _SIZES[rate]
 }
+_STUDY = ChainStudy("social", _CONDITIONS, samples=130)
 
 
 def _rate(rate: float | None) -> str:
     return "μ → 0" if rate is None else f"μ = {rate}"
 
 
-def _analyse(data: Data) -> Findings:
-    samples = stationary_samples(data, "social", _CONDITIONS, shaped=False)
+@reproduction(
+    name="population",
+    title="Section 6, population size",
+    paper=LEHMANN,
+    method="The paper's substitution chain is the limit of rare innovation. At a finite rate μ, "
+    f"every individual is simulated in a Moran process. {METHOD}",
+    studies=_STUDY.specs,
+)
+def population(lab: Lab) -> None:
+    samples = _STUDY.read(lab)
     figure, pair = panels(2, columns=2, height=4.2, sharey=True)
     colours = dict(zip(_RATES["payoff"], COLOURS, strict=False))
     markers = dict(zip(_RATES["payoff"], "os^vDP", strict=True))
@@ -67,45 +76,31 @@ def _analyse(data: Data) -> Findings:
     chain = {size: samples["payoff", None, size].distance for size in _SIZES[None]}
     limit = "simulated mean distance ÷ that of Eq. 4 at λe = Nλ"
     lone = "simulated mean distance ÷ a lone learner's"
-    claims = [
-        judge("Payoff-biased copying gives λe = Nλ.", limit, near(1, 0.02), ratios("payoff", None)),
-        judge(
-            "Larger populations of payoff-biased copiers come nearer to the optimum.",
-            "ratio of mean distances",
-            below(1),
-            {f"N = {more} ÷ {few}": chain[more].over(chain[few]) for few, more in pairwise(chain)},
-        ),
-        judge(
-            "Random copying does no better or worse than learning alone.",
-            lone,
-            near(1, 0.02),
-            ratios("random", *_RATES["random"], lone=True),
-        ),
-        judge("λe = Nλ is a good guide while μN ≤ 0.1.", limit, near(1, 0.05), rare, "ours"),
-        judge(
-            "Frequent innovation loses part of the population's advantage.",
-            limit,
-            above(1),
-            ratios("payoff", 0.5),
-            "ours",
-        ),
-        judge(
-            "Those who innovate far more often than they copy are much like lone learners.",
-            lone,
-            near(1, 0.1),
-            ratios("payoff", 0.99, lone=True),
-        ),
-    ]
-    caption = "The mean distance of an individual, at n = 10, λ = 1 and σ = 0.15."
-    return Findings([(figure, caption)], claims)
-
-
-POPULATION = Reproduction(
-    name="population",
-    title="Section 6, population size",
-    paper=LEHMANN,
-    method="The paper's substitution chain is the limit of rare innovation. At a finite rate μ, "
-    f"every individual is simulated in a Moran process. {METHOD}",
-    studies=lambda size: {"chains": chain_study("social", _CONDITIONS.values(), size, samples=130)},
-    analyse=_analyse,
-)
+    lab.judge("Payoff-biased copying gives λe = Nλ.", limit, near(1, 0.02), ratios("payoff", None))
+    lab.judge(
+        "Larger populations of payoff-biased copiers come nearer to the optimum.",
+        "ratio of mean distances",
+        below(1),
+        {f"N = {more} ÷ {few}": chain[more].over(chain[few]) for few, more in pairwise(chain)},
+    )
+    lab.judge(
+        "Random copying does no better or worse than learning alone.",
+        lone,
+        near(1, 0.02),
+        ratios("random", *_RATES["random"], lone=True),
+    )
+    lab.judge("λe = Nλ is a good guide while μN ≤ 0.1.", limit, near(1, 0.05), rare, "ours")
+    lab.judge(
+        "Frequent innovation loses part of the population's advantage.",
+        limit,
+        above(1),
+        ratios("payoff", 0.5),
+        "ours",
+    )
+    lab.judge(
+        "Those who innovate far more often than they copy are much like lone learners.",
+        lone,
+        near(1, 0.1),
+        ratios("payoff", 0.99, lone=True),
+    )
+    lab.show(figure, "The mean distance of an individual, at n = 10, λ = 1 and σ = 0.15.")

@@ -6,28 +6,11 @@ import pandas as pd
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, panels
 from handaxe.experiments.evolution import mean_between
-from handaxe.experiments.reproduction.claims import above, below, judge, untestable
+from handaxe.experiments.reproduction import foragers
+from handaxe.experiments.reproduction.claims import above, below
 from handaxe.experiments.reproduction.drawing import draw_course, draw_shares
-from handaxe.experiments.reproduction.foragers import (
-    GROUP_COLOURS,
-    PEAK,
-    RUNS,
-    STATED,
-    evolution,
-    late_shares,
-    peak,
-    rarer_specialists,
-    share_between,
-)
-from handaxe.experiments.reproduction.plan import (
-    AGUILAR,
-    GROUPS,
-    Data,
-    Findings,
-    Reproduction,
-    Size,
-    Specs,
-)
+from handaxe.experiments.reproduction.foragers import AGUILAR, GROUP_COLOURS, PEAK, RUNS, STATED
+from handaxe.experiments.reproduction.plan import GROUPS, Lab, Size, Specs, reproduction
 from handaxe.experiments.veering import GENERALISTS, draw_pooled_aptitudes
 
 _ARMS = {
@@ -39,20 +22,28 @@ _ARM_COLOURS = dict(zip(_ARMS, (COLOURS[1], COLOURS[2], COLOURS[0]), strict=True
 
 
 def _short_seasons(size: Size) -> Specs:
-    return {learner: evolution(size, learner) for learner in GROUPS}
+    return {learner: foragers.evolution(size, learner) for learner in GROUPS}
 
 
-def _veering(data: Data) -> Findings:
+@reproduction(
+    name="veering",
+    title="The veering effect, under short seasons",
+    paper=AGUILAR,
+    method=f"{STATED} Non-learners and perceptron learners evolve for 5,000 steps, with seasons "
+    "of 50. Each run gives one value, its mean over every step of the last fifth.",
+    studies=_short_seasons,
+)
+def veering(lab: Lab) -> None:
     figure, (course, ending) = panels(2, columns=2, height=3.6)
     pooled: dict[str, pd.DataFrame] = {}
     shares, specialization = {}, {}
     for learner, name in GROUPS.items():
-        shares[name] = late_shares(data.runs(learner, "late_aptitudes"))
+        shares[name] = foragers.late_shares(lab.runs(learner, "late_aptitudes"))
         title = f"{name}, {len(shares[name])} runs"
-        for run in data.runs(learner, "aptitude_histogram"):
+        for run in lab.runs(learner, "aptitude_histogram"):
             agents = run.table.pivot(index="step", columns="aptitude", values="agents")
             pooled[title] = pooled.get(title, 0) + agents
-        runs = list(data.runs(learner, "averages"))
+        runs = list(lab.runs(learner, "averages"))
         specialization[name] = mean_of([run.summary["late_specialization"] for run in runs])
         tables = [run.table for run in runs]
         draw_course(course, tables, "specialization", GROUP_COLOURS[learner], name)
@@ -64,40 +55,38 @@ def _veering(data: Data) -> Findings:
     low, high = GENERALISTS
     learners, others = shares["learners"], shares["non-learners"]
     generalists = f"share of agents with an aptitude from {low} to {high}"
-    claims = [
-        judge(
-            "Non-learners evolve into specialists.",
-            generalists,
-            below(0.5),
-            {"non-learners": mean_of(share_between(others, low, high))},
-        ),
-        judge(
-            "Both kinds of specialist live side by side.",
-            "share of the rarer kind in a run",
-            above(0.1),
-            {"non-learners": mean_of(rarer_specialists(others))},
-        ),
-        judge(
-            "Learners evolve into generalists.",
-            generalists,
-            above(0.5),
-            {"learners": mean_of(share_between(learners, low, high))},
-        ),
-        judge(
-            "The learners' aptitude peaks at 0.5.", PEAK, above(0.1), {"learners": peak(learners)}
-        ),
-        judge(
-            "Learning changes the outcome of evolution.",
-            "specialization of non-learners − that of learners",
-            above(0.1),
-            {"short seasons": specialization["non-learners"].minus(specialization["learners"])},
-        ),
-    ]
-    figures = [
-        (draw_pooled_aptitudes(pooled), "Inherited aptitude over time, pooled over the runs."),
-        (figure, "Means over the runs, with 95% bands."),
-    ]
-    return Findings(figures, claims)
+    lab.judge(
+        "Non-learners evolve into specialists.",
+        generalists,
+        below(0.5),
+        {"non-learners": mean_of(foragers.share_between(others, low, high))},
+    )
+    lab.judge(
+        "Both kinds of specialist live side by side.",
+        "share of the rarer kind in a run",
+        above(0.1),
+        {"non-learners": mean_of(foragers.rarer_specialists(others))},
+    )
+    lab.judge(
+        "Learners evolve into generalists.",
+        generalists,
+        above(0.5),
+        {"learners": mean_of(foragers.share_between(learners, low, high))},
+    )
+    lab.judge(
+        "The learners' aptitude peaks at 0.5.",
+        PEAK,
+        above(0.1),
+        {"learners": foragers.peak(learners)},
+    )
+    lab.judge(
+        "Learning changes the outcome of evolution.",
+        "specialization of non-learners − that of learners",
+        above(0.1),
+        {"short seasons": specialization["non-learners"].minus(specialization["learners"])},
+    )
+    lab.show(draw_pooled_aptitudes(pooled), "Inherited aptitude over time, pooled over the runs.")
+    lab.show(figure, "Means over the runs, with 95% bands.")
 
 
 def _season(size: Size) -> int:
@@ -114,10 +103,18 @@ def _long_seasons(size: Size) -> Specs:
     return {"arms": spec | {"cases": list(_ARMS.values())}}
 
 
-def _long_season(data: Data) -> Findings:
-    season = _season(data.size)
+@reproduction(
+    name="long-season",
+    title="The speed of evolution, under long seasons",
+    paper=AGUILAR,
+    method=f"{STATED} Non-learners and two kinds of perceptron learner evolve through two seasons "
+    "of 3,000 steps. The faster aptitude follows the seasons, the better it suits them on average.",
+    studies=_long_seasons,
+)
+def long_season(lab: Lab) -> None:
+    season = _season(lab.size)
     averages: dict[str, list[pd.DataFrame]] = {name: [] for name in _ARMS}
-    for run in data.runs("arms", "averages"):
+    for run in lab.runs("arms", "averages"):
         averages[list(_ARMS)[run.condition]].append(run.table)
     figure, pair = panels(2, columns=2, height=3.6, sharey=True)
     titles = {"mean_aptitude": "Inherited aptitude", "mean_skill": "Skill, after learning"}
@@ -144,51 +141,29 @@ def _long_season(data: Data) -> Findings:
         return {name: learners.minus(others)}
 
     speed = "mean aptitude for the food in season, over the whole run − that of non-learners"
-    claims = [
-        judge(
-            "Learning the skill slows evolution down.",
-            speed,
-            below(0),
-            lead("learn actions and skill"),
-        ),
-        untestable(
-            "Another kind of learning speeds it up.",
-            "We lack the paper's main text and figure, and so the settings of that arm.",
-        ),
-        judge(
-            "Learning actions alone speeds it up.", speed, above(0), lead("learn actions"), "ours"
-        ),
-        judge(
-            "All end as specialists in the season's food.",
-            "mean aptitude for that food, in the last tenth of the season",
-            above(GENERALISTS[1]),
-            {
-                f"{name}, season {number}": mean_of(runs)
-                for name in _ARMS
-                for number, runs in enumerate(suited(name, season * 9 // 10), 1)
-            },
-            "ours",
-        ),
-    ]
+    lab.judge(
+        "Learning the skill slows evolution down.",
+        speed,
+        below(0),
+        lead("learn actions and skill"),
+    )
+    lab.untestable(
+        "Another kind of learning speeds it up.",
+        "We lack the paper's main text and figure, and so the settings of that arm.",
+    )
+    lab.judge(
+        "Learning actions alone speeds it up.", speed, above(0), lead("learn actions"), "ours"
+    )
+    lab.judge(
+        "All end as specialists in the season's food.",
+        "mean aptitude for that food, in the last tenth of the season",
+        above(GENERALISTS[1]),
+        {
+            f"{name}, season {number}": mean_of(runs)
+            for name in _ARMS
+            for number, runs in enumerate(suited(name, season * 9 // 10), 1)
+        },
+        "ours",
+    )
     caption = "Means over the runs, with 95% bands. Food type 1 is in season in the shaded half."
-    return Findings([(figure, caption)], claims)
-
-
-VEERING = Reproduction(
-    name="veering",
-    title="The veering effect, under short seasons",
-    paper=AGUILAR,
-    method=f"{STATED} Non-learners and perceptron learners evolve for 5,000 steps, with seasons "
-    "of 50. Each run gives one value, its mean over every step of the last fifth.",
-    studies=_short_seasons,
-    analyse=_veering,
-)
-LONG_SEASON = Reproduction(
-    name="long-season",
-    title="The speed of evolution, under long seasons",
-    paper=AGUILAR,
-    method=f"{STATED} Non-learners and two kinds of perceptron learner evolve through two seasons "
-    "of 3,000 steps. The faster aptitude follows the seasons, the better it suits them on average.",
-    studies=_long_seasons,
-    analyse=_long_season,
-)
+    lab.show(figure, caption)
