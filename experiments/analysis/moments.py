@@ -11,6 +11,7 @@ from handaxe.experiments.analysis.intervals import margin_of
 
 Floats = NDArray[np.float64]
 _MOST_WAITING = 50_000  # numbers; small samples are far quicker to sum together
+FEW = 4  # samples, whose interval would be so wide that they are better shown themselves
 
 
 class Band(NamedTuple):
@@ -19,6 +20,10 @@ class Band(NamedTuple):
     mean: Any
     margin: Any
     samples: Any
+    few: Any = ()  # [sample, ...] the samples themselves, if there are from 2 to `FEW`
+
+    def at(self, index: Any) -> "Band":
+        return Band(self.mean[index], self.margin[index], self.samples[index], self.few[:, index])
 
 
 class Moments:
@@ -29,10 +34,13 @@ class Moments:
         self._origin = np.full(shape, np.nan)
         self._count, self._sum, self._squares = np.zeros((3, *shape))
         self._waiting: list[Floats] = []
+        self._first = np.zeros((0, *shape))
 
     def add(self, samples: Floats) -> None:
         """The first axis counts the samples."""
         self._waiting.append(samples)
+        if len(self._first) <= FEW:
+            self._first = np.concatenate([self._first, samples[: FEW + 1]])
         if len(self._waiting) * samples.size > _MOST_WAITING:
             self._take_in()
 
@@ -53,7 +61,8 @@ class Moments:
             offset = self._sum / self._count
             variance = np.maximum(self._squares - offset * self._sum, 0) / (self._count - 1)
             margin = margin_of(np.sqrt(variance / self._count), self._count)
-        return Band(self._origin + offset, margin, self._count.astype(np.int64))
+        few = self._first if 1 < len(self._first) <= FEW else self._first[:0].copy()
+        return Band(self._origin + offset, margin, self._count.astype(np.int64), few)
 
 
 def means_within(edges: Floats, starts: Floats, widths: Floats, values: Floats) -> Floats:

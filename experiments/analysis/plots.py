@@ -49,20 +49,22 @@ def panels(
     return figure, list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
 
 
-def panel_or_new(ax: Axes | None) -> Axes:
-    """The caller's axes, or those of a new pyplot figure, which a notebook shows."""
-    if ax is not None:
-        return ax
+def new_figure() -> Figure:
+    """A pyplot figure, which a notebook shows."""
     from matplotlib import pyplot  # importing it chooses a backend, which commands never need
 
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot.figure(layout="constrained")
+
+
+def panel_or_new(ax: Axes | None) -> Axes:
+    return ax or new_figure().subplots()
 
 
 class Names(Formatter):
-    """Names for the places `first`, `first` + 1... of an axis, also for those with no tick."""
+    """Names for the places 0, 1, 2... of an axis, also for those with no tick."""
 
-    def __init__(self, names: Sequence[str], first: int) -> None:
-        self.names = dict(enumerate(names, first))
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = dict(enumerate(names))
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return self.names.get(round(x), "")
@@ -74,7 +76,7 @@ def log_axis(panel: Axes, axes: str) -> None:
         panel.set(**{f"{name}scale": "log"})
         axis = getattr(panel, f"{name}axis")
         low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
         axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
         axis.set_minor_formatter(NullFormatter())
 

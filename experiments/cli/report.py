@@ -17,11 +17,15 @@ def report(
     ] = None,
     theory: Annotated[
         bool | None,
-        Option(help="Lay predictions over a study.", show_default="as far as that is quick"),
+        Option(help="Lay predictions over a study.", show_default="if that is quick"),
     ] = None,
     theory_from: Annotated[
         str | None,
         Option(metavar="MODULE:NAME", help="Lay your own function's predictions over a study."),
+    ] = None,
+    measures: Annotated[
+        list[str] | None,
+        Option("--measure", help="A column to draw.", show_default="those that differ most"),
     ] = None,
 ) -> None:
     """Write one self-contained HTML page about a folder of results, finished or not."""
@@ -29,6 +33,8 @@ def report(
 
     if theory_from and theory is False:
         raise ValueError("--theory-from and --no-theory contradict each other")
-    page = writing.report(folder, out, formats=formats or (), theory=theory_from or theory)
+    page = writing.report(
+        folder, out, formats=formats or (), theory=theory_from or theory, measures=measures or ()
+    )
     figures = f", and its figures in {writing.figures_folder(page)}" if formats else ""
     print(f"The report is in {page}{figures}")

@@ -83,10 +83,10 @@ class Evolve(Kind):
     def prediction_seconds(self, settings: Settings) -> float:
         from handaxe.experiments.analysis.predictions import LONGEST_PREDICTION
 
+        if settings["learner"] != "frozen":
+            return 0.0
         plastic = "world.parts.plasticity.cost" in settings
-        return float(
-            0.05 + min(settings["steps"], LONGEST_PREDICTION) * (3e-3 if plastic else 8e-4)
-        )
+        return float(min(settings["steps"], LONGEST_PREDICTION) * (3e-3 if plastic else 8e-4))
 
     def distribution(self, read: Callable[[str], Any]) -> tuple[NDArray[Any], NDArray[Any]] | None:
         return late_shares(read)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from handaxe.experiments.analysis.figures import as_png
 from handaxe.experiments.reproduction.claims import SOURCES, VERDICTS, Claim
-from handaxe.experiments.studies.summaries import shown
+from handaxe.experiments.studies.layouts import shown
 
 REPORT = "report.html"
 # By this a page is known to be ours, and safe to replace.

@@ -33,7 +33,7 @@ def _section(folder: Path, record: Record) -> Section:
     for study in record.studies:
         if (folder / study / "manifest.json").exists():
             manifest = read_manifest(folder / study)
-            tables += settings_tables(manifest, f"Study “{study}”: ", folded=True)
+            tables += settings_tables(manifest, f"Study “{study}”: ")
             provenance |= {
                 f"study “{study}”, {key}": value
                 for key, value in provenance_of(manifest).items()

@@ -1,87 +1,117 @@
-"""The figures of a study's report."""
+"""The figures of a study's report: the answer first, and then how it came about."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from handaxe.experiments.analysis.plots import COLOURS, panels
+from handaxe.experiments.analysis.intervals import t_quantile
+from handaxe.experiments.analysis.windows import late_start
+from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.reporting.page import Picture
 from handaxe.experiments.studies import drawing
-from handaxe.experiments.studies.summaries import Summary
+from handaxe.experiments.studies.layouts import Layout
+from handaxe.experiments.studies.summaries import ConditionSummary, Summary
 
-_MOST_PANELS = 24  # the table has every column
-_ROWS = " Each row is a condition, numbered as in the table."
-
-
-def pictures(summary: Summary) -> Iterator[Picture]:
-    conditions = summary.conditions
-    many = len(conditions) > drawing.MOST_LINES
-    names = [f"{number}: {condition.label}" for number, condition in enumerate(conditions, 1)]
-    if columns := _columns(summary, "curves"):
-        figure = _grid(summary, columns, drawing.draw_curves, 2.6 if len(columns) > 2 else 3.6)
-        _key(figure, [] if many else names, summary)
-        cycles = " Short cycles, such as seasons, are averaged out."
-        caption = f"Means over time{'.' + _ROWS if many else ', with 95% bands.'}"
-        yield Picture.of(figure, "curves", caption + cycles * any(c.blurred for c in conditions))
-    if any(condition.distribution for condition in conditions):
-        figure, (panel,) = panels(1, height=min(3.2 + 0.12 * len(conditions) * many, 6))
-        drawing.draw_distributions(panel, summary)
-        _key(figure, [] if many else names, None)
-        caption = f"Shares in the last fifth{'.' if many else ', with 95% bands.'}"
-        yield Picture.of(figure, "distribution", caption)
-    if len(conditions) > 1 and (columns := _columns(summary, "late")):
-        yield Picture.of(_late_means(summary, columns), "late-means", _late_caption(summary))
+_MOST_MEASURES, _MOST_PANELS = 6, 9  # in one figure, unless the measures were named
+_MOST_CURVES = 200  # conditions; more would be a tangle
+_CLEAR = 2  # standard errors by which conditions must spread, to count as differing
 
 
-def _late_means(summary: Summary, columns: list[str]) -> Figure:
-    if (key := drawing.swept_axis(summary)) is None:
-        height = min(0.9 + 0.32 * len(summary.conditions), 7)
-        figure = _grid(summary, columns, drawing.draw_late_means, height, sharey=True)
-        if any(condition.prediction for condition in summary.conditions):
-            # A theory need not predict every column.
-            fullest = max(figure.axes, key=lambda panel: len(panel.get_legend_handles_labels()[1]))
-            figure.legend(*fullest.get_legend_handles_labels(), loc="outside lower center", ncols=2)
-        return figure
-    series = list(drawing.series_along(summary, key))
-    lines = len(series) <= len(COLOURS)
-    figure = _grid(summary, columns, drawing.draw_late_means, 2.8, sharey=not lines)
-    _key(figure, series if lines else [], summary)
-    return figure
+def ranked(summary: Summary) -> list[str]:
+    """The user's and the parts' columns first, and within each group those that differ most.
+
+    The experiment is about its first column, so that heads its group if it differs at all.
+    """
+    usual = list(summary.kind.labels)
+
+    def rank(column: str) -> tuple[bool, bool, float]:
+        contrast = _contrast(summary.conditions, column)
+        added = column not in usual and not column.startswith("sd_")
+        return not added, not (column in usual[:1] and contrast > _CLEAR), -contrast
+
+    return sorted(summary.columns, key=rank)
 
 
-def _late_caption(summary: Summary) -> str:
-    key = drawing.swept_axis(summary)
-    coloured = key is not None and len(drawing.series_along(summary, key)) > len(COLOURS)
-    return (
-        f"Means over the last fifth, {'in every condition' if coloured else 'with 95% intervals'}."
-    )
+def pictures(summary: Summary, measures: Sequence[str], maps: bool) -> Iterator[Picture]:
+    conditions, columns = summary.conditions, measures or ranked(summary)
+    spread = _spread_in_words(summary)
+    late = [name for name in columns if any(name in each.late for each in conditions)]
+    curves = [name for name in columns if any(name in each.curves for each in conditions)]
+
+    def leading(names: list[str], layout: Layout) -> list[str]:
+        room = min(max(_MOST_PANELS // len(layout.panels), 1), _MOST_MEASURES)
+        return names if measures else names[:room]
+
+    with progress_bar("Drawing figures", 3) as advance:
+        if late and len(conditions) > 1:
+            layout = summary.design.against_keys(maps=maps)
+            figure = _figure(drawing.draw_late, layout, summary, leading(late, layout))
+            caption = {
+                "lines": f"Means over the last fifth.{spread}",
+                "scatter": f"Means over the last fifth, of all conditions in each panel.{spread}",
+                "map": "Means over the last fifth. The table has their intervals.",
+            }
+            yield Picture.of(figure, "late-means", caption[layout.style])
+        advance(1)
+        if (summary.design.sampled or len(conditions) > _MOST_CURVES) and not measures:
+            return
+        layout = summary.design.over_time()
+        if curves:
+            figure = _figure(drawing.draw_curves, layout, summary, leading(curves, layout))
+            cycles = " Short cycles, such as seasons, are averaged out."
+            caption_over_time = "Means over time." + cycles * any(c.blurred for c in conditions)
+            yield Picture.of(figure, "curves", caption_over_time + spread)
+        advance(1)
+        if any(condition.distribution for condition in conditions):
+            figure = _figure(drawing.draw_shares, layout, summary, ["share of individuals"])
+            yield Picture.of(figure, "distribution", "Shares in the last fifth." + spread)
 
 
-def _columns(summary: Summary, part: str) -> list[str]:
-    found = {name for condition in summary.conditions for name in getattr(condition, part)}
-    return [name for name in summary.columns if name in found][:_MOST_PANELS]
+def _spread_in_words(summary: Summary) -> str:
+    sample = summary.kind.sample or "run"
+    bands = [band for each in summary.conditions for band in each.late.values()]
+    words = f" Faint marks are single {sample}s." * any(len(band.few) for band in bands)
+    if any(band.samples > 1 and not len(band.few) for band in bands):
+        words += f" Bars and bands are 95% t intervals over independent {sample}s."
+    return words
 
 
-def _grid(
+def _figure(
+    draw: Callable[[Sequence[Axes], Layout, Summary, str], None],
+    layout: Layout,
     summary: Summary,
     columns: Sequence[str],
-    draw: Callable[[Axes, Summary, str], None],
-    height: float,
-    sharey: bool = False,
 ) -> Figure:
-    across = min(len(columns), 2 if len(columns) <= 8 else 3)
-    figure, grid = panels(len(columns), across, 9.5 + 1.5 * (across > 2), height, sharey=sharey)
-    for panel, column in zip(grid, columns, strict=False):
-        draw(panel, summary, column)
-    for panel in grid[len(columns) :]:
-        panel.remove()
+    figure = Figure(layout="constrained")
+    rows = drawing.grid(figure, len(columns), len(layout.panels))
+    figure.set_figwidth(max(figure.get_figwidth(), 9.5))  # so that text has one size on the page
+    for axes, column in zip(rows, columns, strict=True):
+        draw(axes, layout, summary, column)
+    if handles := drawing.key_of(layout, summary, columns, late=draw is drawing.draw_late):
+        letters = 8 + max(len(str(handle.get_label())) for handle in handles)
+        lines = math.ceil(len(handles) / max(13 * figure.get_figwidth() // letters, 1))
+        across = math.ceil(len(handles) / lines)
+        figure.legend(handles=handles, loc="outside upper center", ncols=across)
     return figure
 
 
-def _key(figure: Figure, names: Sequence[str], summary: Summary | None) -> None:
-    """With `summary`, the key explains its predictions too."""
-    if lines := drawing.key_of(names, summary.conditions if summary and names else []):
-        figure.legend(handles=lines, loc="outside lower center", ncols=2, fontsize=9)
-        rows = -(-len(lines) // 2) * max(str(line.get_label()).count("\n") + 1 for line in lines)
-        figure.set_figheight(figure.get_figheight() + 0.2 * rows)
+def _contrast(conditions: Sequence[ConditionSummary], column: str) -> float:
+    """The spread of the conditions' late means, in standard errors of one."""
+    measured = [each for each in conditions if each.late_of(column).samples]
+    means = [each.late[column].mean for each in measured]
+    if len(means) < 2 or np.allclose(means, means[0], atol=0):
+        return 0.0
+    noise = np.sqrt(np.mean([_error(each, column) ** 2 for each in measured]))
+    return float(np.std(means, ddof=1) / noise) if noise else np.inf
+
+
+def _error(condition: ConditionSummary, column: str) -> float:
+    """A lone run has only its own late swings to go by."""
+    if (late := condition.late[column]).samples > 1:
+        return float(late.margin / t_quantile(late.samples - 1))
+    curve = condition.curves[column].mean if column in condition.curves else np.zeros(0)
+    ending = curve[late_start(curve.size) :]
+    return float(np.nanstd(ending)) if np.isfinite(ending).any() else 0.0

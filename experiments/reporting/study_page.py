@@ -1,31 +1,32 @@
 """The report of a study, finished or not."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from handaxe.envs.core.checks import choice
 from handaxe.experiments.analysis.intervals import margin_text
 from handaxe.experiments.analysis.predictions import GivenTheory, Overlay
+from handaxe.experiments.progress import notice
 from handaxe.experiments.reporting.page import Page, Section, Table, settings_table
-from handaxe.experiments.reporting.study_figures import pictures
+from handaxe.experiments.reporting.study_figures import pictures, ranked
 from handaxe.experiments.storage.keys import flatten
-from handaxe.experiments.studies.drawing import MOST_LINES
 from handaxe.experiments.studies.folder import Folder
+from handaxe.experiments.studies.layouts import shown
 from handaxe.experiments.studies.manifest import Manifest
 from handaxe.experiments.studies.summaries import (
     ConditionSummary,
-    Prediction,
     Summary,
     add_predictions,
-    shown,
     summarise,
 )
 
 _MOST_LISTED = 10  # failures, or damaged files
-_PATIENCE_FOR_MANY = 3  # seconds; with very many conditions, predictions can hardly be seen
+_MOST_UNFOLDED = 30  # rows
 
 
-def study_page(folder: Path, theory: GivenTheory = None) -> Page:
+def study_page(folder: Path, theory: GivenTheory, measures: Sequence[str]) -> Page:
     stored = Folder.open(folder)
     manifest, summary = stored.manifest, summarise(stored)
     conditions, damaged = summary.conditions, summary.damaged
@@ -41,7 +42,7 @@ def study_page(folder: Path, theory: GivenTheory = None) -> Page:
         )
     warnings += damaged[:_MOST_LISTED]
 
-    sections = [_results(manifest, summary, theory)] if finished else []
+    sections = [_results(manifest, summary, theory, measures)] if finished else []
     if failures:
         listings = [
             (f"Run {path.stem}", path.read_text("utf-8", "replace"))
@@ -49,9 +50,10 @@ def study_page(folder: Path, theory: GivenTheory = None) -> Page:
         ]
         text = f"{len(listings)} of the {len(failures):,} tracebacks in the folder “failures”."
         sections.append(Section(title="Failed runs", text=[text], listings=listings))
+    provenance = settings_table("Versions and machine", provenance_of(manifest), folded=True)
     sections += [
         Section(title="Settings", tables=settings_tables(manifest)),
-        Section(title="Provenance", tables=[settings_table("", provenance_of(manifest))]),
+        Section(title="Provenance", tables=[provenance]),
     ]
     return Page(
         title=f"Study {folder.resolve().name}",
@@ -64,20 +66,20 @@ def study_page(folder: Path, theory: GivenTheory = None) -> Page:
     )
 
 
-def settings_tables(manifest: Manifest, prefix: str = "", folded: bool = False) -> list[Table]:
+def settings_tables(manifest: Manifest, prefix: str = "") -> list[Table]:
     """The settings that the conditions share, and those in which they differ."""
     everyone = [condition["settings"] for condition in manifest["conditions"]]
     varied = _varied(manifest)
     shared = {key: manifest[key] for key in ("experiment", "seed", "replicates", "keep")}
     shared |= {key: value for key, value in everyone[0].items() if key not in varied}
-    tables = [settings_table(f"{prefix}Settings of every run", shared, folded)]
+    tables = [settings_table(f"{prefix}Settings of every run", shared, folded=True)]
     if varied:
         rows = [
             [number, *(shown(settings[key]) if key in settings else "–" for key in varied)]
             for number, settings in enumerate(everyone, 1)
         ]
         title = f"{prefix}Settings of each condition"
-        tables.insert(0, Table(title, ["condition", *varied], rows, folded))
+        tables.insert(0, Table(title, ["condition", *varied], rows, folded=True))
     return tables
 
 
@@ -96,16 +98,21 @@ def _varied(manifest: Manifest) -> list[str]:
     return [key for key in keys if any(other.get(key) != first.get(key) for other in others)]
 
 
-def _results(manifest: Manifest, summary: Summary, theory: GivenTheory) -> Section:
-    conditions, sample = summary.conditions, summary.kind.sample or "run"
-    text = [f"Intervals are 95% t intervals over independent {sample}s, so they need two or more."]
+def _results(
+    manifest: Manifest, summary: Summary, theory: GivenTheory, measures: Sequence[str]
+) -> Section:
+    conditions, overlay = summary.conditions, Overlay(theory, summary.kind.predict)
+    chosen = [choice("measure", name, summary.columns) for name in measures]
+    notes, warnings = [], []
+    if not add_predictions(summary, overlay, list(summary.columns)):
+        notes.append("The theory would take a while, so it is left out. --theory draws it.")
+        notice(notes[0])
+    notes += [f"Where no theory is drawn, {why}." for why in overlay.reasons[:_MOST_LISTED]]
     if any(condition.extinct for condition in conditions):
-        text.append(
+        warnings.append(
             "A run that died out counts from then on as a population of 0. It has no traits, so "
             "their means are over the runs that still lived, and say so in the table."
         )
-    text += _add_theory(summary, theory)
-    warnings = []
     if any(condition.withheld for condition in conditions):
         warnings.append(
             "Some conditions have no late means. Their runs stored only records, which are too "
@@ -113,58 +120,38 @@ def _results(manifest: Manifest, summary: Summary, theory: GivenTheory) -> Secti
         )
     return Section(
         title="Results",
-        text=text,
         warnings=warnings,
-        pictures=list(pictures(summary)),
+        pictures=list(pictures(summary, chosen, maps=not overlay.asked)),
+        notes=notes,
         tables=[_late_means(summary, manifest["replicates"])],
     )
 
 
-def _add_theory(summary: Summary, theory: GivenTheory) -> list[str]:
-    """Returns sentences on the conditions that are left without a prediction."""
-    kind, overlay = summary.kind, Overlay(theory, summary.kind.predict)
-    finished = [condition for condition in summary.conditions if condition.finished]
-    seconds = sum(kind.prediction_seconds(condition.settings) for condition in finished)
-    if theory is None and len(finished) > 2 * MOST_LINES and seconds > _PATIENCE_FOR_MANY:
-        left_out = len(finished)
-    else:
-        left_out = add_predictions(summary, overlay, list(summary.columns))
-    sentences = [f"Where no theory is drawn, {why}." for why in overlay.reasons[:_MOST_LISTED]]
-    if left_out:
-        sentences.append(
-            f"Theory was not asked about {left_out:,} of the conditions, as that could take long. "
-            "The option --theory asks about all."
-        )
-    return sentences
-
-
 def _late_means(summary: Summary, replicates: int) -> Table:
     conditions = summary.conditions
-    dying = any(condition.extinct for condition in conditions)
-    covered = {name for c in conditions if c.prediction for name in c.prediction.late}
-    # Only the first such column, which is the one that the experiment is about.
-    predicted = [name for name in summary.columns if name in covered][:1]
-    rows = []
-    for number, condition in enumerate(conditions, 1):
-        row = [f"{number}: {condition.label}", f"{condition.finished:,}/{replicates:,}"]
-        if dying:
-            row.append(f"{condition.extinct:,}")
-        row += [_cell(condition, name) for name in summary.columns]
-        row += [_predicted_cell(condition.prediction, name) for name in predicted]
-        rows.append(row)
-    columns = ["condition", "runs", *["died out"] * dying, *summary.columns]
-    columns += [f"{name} in theory" for name in predicted]
-    return Table("Means over the last fifth", columns, rows)
+    table: dict[str, Sequence[object]] = {"condition": range(1, len(conditions) + 1)}
+    keys = [(key.title, [key.labels[at] for at in key.levels]) for key in summary.design.keys]
+    table["runs"] = [f"{each.finished:,}/{replicates:,}" for each in conditions]
+    if any(each.extinct for each in conditions):
+        table["died out"] = [f"{each.extinct:,}" for each in conditions]
+    number, *columns = table.items()
+    for name in ranked(summary):
+        columns.append((name, [_cell(each, name) for each in conditions]))
+        if not all(math.isnan(each.predicted(name)) for each in conditions):
+            columns.append((f"{name} in theory", [_predicted(each, name) for each in conditions]))
+    header, cells = zip(number, *keys, *columns, strict=True)
+    title = "Means over the last fifth, ± half of their 95% t intervals"
+    return Table(title, header, list(zip(*cells, strict=True)), len(conditions) > _MOST_UNFOLDED)
 
 
-def _predicted_cell(prediction: Prediction | None, column: str) -> str:
-    if prediction is None or math.isnan(value := prediction.late.get(column, math.nan)):
+def _predicted(condition: ConditionSummary, column: str) -> str:
+    if not condition.prediction or math.isnan(value := condition.predicted(column)):
         return "–"
-    return f"{value:.4g}" if prediction.reliable else f"{value:.4g} (outside its range)"
+    return f"{value:.4g}" + " (outside its range)" * (not condition.prediction.reliable)
 
 
 def _cell(condition: ConditionSummary, column: str) -> str:
-    if column not in condition.late or not (band := condition.late[column]).samples:
+    if not (band := condition.late_of(column)).samples:
         return "–"
     few = f" ({band.samples:,}\u00a0of\u00a0{condition.finished:,}\u00a0runs)"
     return margin_text(band.mean, band.margin) + few * bool(band.samples < condition.finished)

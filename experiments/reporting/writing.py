@@ -11,7 +11,6 @@ from handaxe.experiments.analysis.figures import FORMATS, save_figure
 from handaxe.experiments.analysis.plots import styled
 from handaxe.experiments.analysis.predictions import GivenTheory
 from handaxe.experiments.reporting.page import REPORT, SIGNATURE, Page, render
-from handaxe.experiments.reporting.reproduction_page import reproduction_page
 from handaxe.experiments.reporting.study_page import study_page
 from handaxe.experiments.reproduction.records import recorded_folders
 
@@ -22,6 +21,7 @@ def report(
     *,
     formats: str | Iterable[str] = (),
     theory: GivenTheory = None,
+    measures: str | Iterable[str] = (),
 ) -> Path:
     """Write one self-contained HTML page for a study, a scorecard or reproductions.
 
@@ -30,7 +30,8 @@ def report(
         formats: Of "svg", "pdf" and "png". The figures are also written in these, each with its
             numbers, to a folder beside the page: report-figures for report.html.
         theory: What to lay over a study: True, False, a function or its "module:name", as for a
-            run's `plot`. By default ours is drawn where it applies, and as far as that is quick.
+            run's `plot`. By default ours is drawn where it applies, if that is quick.
+        measures: The columns of a study to draw. By default those that differ most, yours first.
 
     Returns:
         The path of the page.
@@ -43,7 +44,7 @@ def report(
     named = [formats] if isinstance(formats, str) else formats
     suffixes = {choice("format", name, FORMATS) for name in named}
     with styled():
-        page = _page(source, theory)
+        page = _page(source, theory, [measures] if isinstance(measures, str) else list(measures))
         pictures = [picture for section in page.sections for picture in section.pictures]
         if suffixes and not all(picture.figure for picture in pictures):
             raise ValueError(
@@ -70,18 +71,20 @@ def check_replaceable(target: Path) -> None:
             raise FileExistsError(f"{target} exists and is no handaxe report, so it is left alone")
 
 
-def _page(folder: Path, theory: GivenTheory) -> Page:
+def _page(folder: Path, theory: GivenTheory, measures: list[str]) -> Page:
     pages = []
     if (folder / "manifest.json").exists():
-        pages.append(study_page(folder, theory))
-    elif theory is not None:
-        raise ValueError(f"theory is a setting for the report of a study, and {folder} holds none")
+        pages.append(study_page(folder, theory, measures))
+    elif theory is not None or measures:
+        raise ValueError(f"theory and measures are for a study, and {folder} holds none")
     if (folder / "scorecard.json").exists():
         # Imported here, as scoring loads every agent.
         from handaxe.experiments.reporting.scorecard_page import scorecard_page
 
         pages.append(scorecard_page(folder))
     if folders := recorded_folders(folder):
+        from handaxe.experiments.reporting.reproduction_page import reproduction_page
+
         pages.append(reproduction_page(folders))
     if not pages:
         raise FileNotFoundError(

@@ -17,7 +17,7 @@ from handaxe.experiments.reproduction.records import LEFT_OUT, Record, read_reco
 from handaxe.experiments.storage.provenance import environment, timestamp
 from handaxe.experiments.studies import Cluster, Study, run_study
 from handaxe.experiments.studies.folder import Folder
-from handaxe.experiments.studies.summaries import label_of
+from handaxe.experiments.studies.layouts import label_of
 
 
 def run_reproductions(

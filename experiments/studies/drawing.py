@@ -1,284 +1,205 @@
-"""A study's summary on one panel. Few conditions are lines, and many are the rows of a heat map."""
+"""One measure of a study, drawn on the panels of a layout. Dashes mean theory, and nothing else."""
 
 import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
-from handaxe.envs.core.checks import choice
 from handaxe.experiments.analysis.moments import Band, Floats
-from handaxe.experiments.analysis.plots import (
-    COLOURS,
-    PREDICTED,
-    Names,
-    log_axis,
-    panel_or_new,
-    plain_text,
-    shade,
-)
-from handaxe.experiments.analysis.predictions import GivenTheory, Overlay
-from handaxe.experiments.studies.summaries import (
-    ConditionSummary,
-    Summary,
-    add_predictions,
-    label_of,
-)
-from handaxe.theory import NotModelled
+from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, Names, log_axis, shade
+from handaxe.experiments.studies.layouts import Factor, Layout, Panel
+from handaxe.experiments.studies.summaries import Summary
 
-MOST_LINES = 2 * len(COLOURS)  # more cannot be told apart
-_MOST_NAMES = 40  # along an axis
-_MISSING = Band(math.nan, math.nan, 0)
+_THEORY_MARK: dict[str, Any] = {"marker": "x", "markersize": 8}
+_MOST_IN_KEY = 12
+_MOST_BANDS = 8  # in one panel; more would hide the lines
 
 
-def plot(
-    summary: Summary, measure: str | None, late: bool, theory: GivenTheory, ax: Axes | None
-) -> Axes:
-    """One measure, over time or as `late` means, with its predictions and a legend."""
-    column = choice("measure", measure or next(iter(summary.columns)), summary.columns)
-    key = swept_axis(summary) if late else None
-    names = list(series_along(summary, key)) if key else [c.label for c in summary.conditions]
-    heat_map = len(names) > (len(COLOURS) if key else math.inf if late else MOST_LINES)
-    overlay = Overlay(theory, summary.kind.predict)
-    if heat_map and overlay.asked:
-        raise NotModelled(f"{len(names)} series make a heat map, which cannot show a theory")
-    if not heat_map:
-        add_predictions(summary, overlay, [column])
-        overlay.refuse_if_empty()
-    if late and overlay.asked:
-        _require_late_prediction(summary, column)
-
-    panel = panel_or_new(ax)
-    with plain_text():
-        (draw_late_means if late else draw_curves)(panel, summary, column)
-        if late and not key:
-            panel.legend()
-        elif not heat_map and (handles := key_of(names, summary.conditions)):
-            panel.legend(handles=handles, fontsize="small")
-    return panel
+def grid(figure: Figure, measures: int, panels: int) -> list[list[Axes]]:
+    """Size an empty figure, and give it these panels for each measure. Several start a new row."""
+    wanted = panels if panels > 1 else measures
+    across = {4: 4 if panels > 1 else 2, 5: 3, 6: 3, 9: 3}.get(wanted, min(wanted, 4))
+    slots = -(-panels // across) * across if panels > 1 else 1
+    rows = -(-measures * slots // across)
+    figure.set_size_inches(min(3.2 + 3.2 * across, 11.5), 1.2 + 2.6 * rows)
+    cells = figure.add_gridspec(rows, across)
+    return [
+        [figure.add_subplot(cells[measure * slots + panel]) for panel in range(panels)]
+        for measure in range(measures)
+    ]
 
 
-def _require_late_prediction(summary: Summary, column: str) -> None:
-    if np.isnan([_predicted(condition, column) for condition in summary.conditions]).all():
-        raise NotModelled("there is no theory to draw: it ends before the last fifth of the runs")
+def draw_late(axes: Sequence[Axes], layout: Layout, summary: Summary, column: str) -> None:
+    """Means over the last fifth against the swept values."""
+    bands = [condition.late_of(column) for condition in summary.conditions]
+    if layout.style == "map":
+        means = np.array([band.mean for band in bands])
+        return _draw_maps(axes, layout, means, summary.columns[column])
+    predicted = np.array([condition.predicted(column) for condition in summary.conditions])
+    colours, theory = _colours(layout.colour), _theory_label(summary)
+    for ax, (_, conditions, position) in zip(axes, layout.panels, strict=True):
+        joined = layout.style == "lines" and position.numbers is not None
+        for level, colour in enumerate(colours):
+            series = conditions[layout.colour.levels[conditions] == level]
+            series = series[np.argsort(position.levels[series])]
+            places = position.levels[series]
+            # Series stand side by side where the axis has names.
+            beside = 0.6 * ((level + 0.5) / len(colours) - 0.5)
+            x = places + beside if position.numbers is None else position.numbers[places]
+            name = layout.colour.names[level] or "simulation"
+            _draw_points(ax, x, [bands[at] for at in series], name, colour, joined)
+            if np.isfinite(predicted[series]).any():
+                style = PREDICTED | _THEORY_MARK | ({} if joined else {"linestyle": ""})
+                ax.plot(x, predicted[series], color=colour, label=f"{theory}: {name}", **style)
+        _set_position(ax, position)
+    return _finish(axes, layout, summary.columns[column], summary.kind.limits(column))
 
 
-def draw_curves(panel: Axes, summary: Summary, column: str) -> None:
-    """A column over time, with 95% bands and the predictions."""
-    kind, conditions, title = summary.kind, summary.conditions, summary.columns[column]
-    panel.set_xlabel(kind.time)
-    lengths = [condition.settings[kind.length] for condition in conditions]
-    logarithmic = max(lengths) > 20 * min(lengths)  # or the short runs would vanish
-    if len(conditions) > MOST_LINES:
-        times = _common_times(conditions, max(lengths), logarithmic)
-        rows = [_resampled(condition, column, times, kind.length) for condition in conditions]
-        _heat_map(panel, times, rows, title)
-        _name_conditions(panel, conditions, 0)
-    else:
-        for index, condition in enumerate(conditions):
+def draw_curves(axes: Sequence[Axes], layout: Layout, summary: Summary, column: str) -> None:
+    """Means over time."""
+    kind, colours = summary.kind, _colours(layout.colour)
+    lengths = [condition.settings[kind.length] for condition in summary.conditions]
+    for ax, panel in zip(axes, layout.panels, strict=True):
+        for at in panel.conditions:
+            condition, colour = summary.conditions[at], colours[layout.colour.levels[at]]
+            name = summary.design.name(at) or "simulation"
             if column in condition.curves:
-                _line(panel, condition.times, condition.curves[column], index, condition.label)
+                _draw_line(ax, panel, condition.times, condition.curves[column], name, colour)
             if (theory := condition.prediction) and column in theory.curves:
-                label = f"{theory.label}: {condition.label}"
-                _theory(panel, theory.times, theory.curves[column], index, label)
-        panel.set_ylabel(_wrapped(title))
-        _keep_within(panel, summary, column)
-    if logarithmic:
-        panel.set_xlim(left=1)
-        log_axis(panel, "x")
+                style = PREDICTED | {"color": colour, "label": f"{theory.label}: {name}"}
+                ax.plot(theory.times, theory.curves[column], **style)
+        ax.set_xlabel(kind.time)
+        ax.locator_params("x", nbins=5)
+        if max(lengths) > 20 * min(lengths):  # the short runs would vanish
+            ax.set_xlim(left=1)
+            log_axis(ax, "x")
+    _finish(axes, layout, summary.columns[column], kind.limits(column))
 
 
-def draw_distributions(panel: Axes, summary: Summary) -> None:
-    """The late shares of individuals, with 95% bands. Some condition must have them."""
-    conditions = summary.conditions
-    places = next(condition.distribution[0] for condition in conditions if condition.distribution)
-    panel.set_xlabel(summary.kind.distributed)
-    if len(conditions) > MOST_LINES:
-        rows = [
-            condition.distribution[1].mean if condition.distribution else places * np.nan
-            for condition in conditions
-        ]
-        _heat_map(panel, places, rows, "share", format=PercentFormatter(1, 0))
-        _name_conditions(panel, conditions, _MOST_NAMES)
-        return
-    for index, condition in enumerate(conditions):
-        if condition.distribution:
-            _line(panel, *condition.distribution, index, condition.label)
-    panel.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    panel.set(ylabel="share", ylim=(0, min(panel.get_ylim()[1], 1)))
+def draw_shares(axes: Sequence[Axes], layout: Layout, summary: Summary, title: str) -> None:
+    """The late distribution of individuals."""
+    colours = _colours(layout.colour)
+    for ax, panel in zip(axes, layout.panels, strict=True):
+        for at in panel.conditions:
+            if shares := summary.conditions[at].distribution:
+                name = summary.design.name(at) or "simulation"
+                _draw_line(ax, panel, *shares, name, colours[layout.colour.levels[at]])
+        ax.set_xlabel(summary.kind.distributed)
+        ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    _finish(axes, layout, title, (0, 1))
 
 
-def swept_axis(summary: Summary) -> str | None:
-    """The swept key with the most values, if one has three numbers or more and nothing else."""
-    counts = {}
-    for key in summary.conditions[0].varied:
-        values = [condition.varied.get(key) for condition in summary.conditions]
-        if all(type(value) in (int, float) and math.isfinite(value) for value in values):  # type: ignore[arg-type]
-            counts[key] = len(set(values))
-    best = max(counts, key=counts.__getitem__, default=None)
-    return best if best and counts[best] >= 3 else None
+def key_of(layout: Layout, summary: Summary, columns: Sequence[str], late: bool) -> list[Line2D]:
+    """Handles for a legend: the colours, or a sample of very many, and the theory."""
+    if layout.style == "map":
+        return []
+    names, colours = layout.colour.names, _colours(layout.colour)
+    count = len(names) if len(names) <= _MOST_IN_KEY else _MOST_IN_KEY // 2
+    handles = [
+        Line2D([], [], color=colours[level], linewidth=3, label=_wrapped(names[level], 50))
+        for level in np.linspace(0, len(names) - 1, count).round().astype(int)
+        if len(names) > 1
+    ]
+    predictions = [condition.prediction for condition in summary.conditions]
+    if any(theory and theory.curves.keys() & columns for theory in predictions):
+        style = PREDICTED | (_THEORY_MARK if late else {})
+        handles.append(Line2D([], [], color="0.2", label=_theory_label(summary), **style))
+    return handles
 
 
-def series_along(summary: Summary, key: str) -> dict[str, list[ConditionSummary]]:
-    """The conditions in order of `key`, grouped by their other swept values."""
-    series: dict[str, list[ConditionSummary]] = {}
-    for condition in summary.conditions:
-        others = {name: value for name, value in condition.varied.items() if name != key}
-        series.setdefault(label_of(others) if others else "simulation", []).append(condition)
-    return {
-        name: sorted(row, key=lambda condition: condition.varied[key])
-        for name, row in series.items()
-    }
+def _colours(factor: Factor) -> list[Any]:
+    """Numbers go from dark to light, and so do names if they are too many to tell apart."""
+    if factor.numbers is None and len(factor) <= len(COLOURS):
+        return list(COLOURS[: len(factor)])
+    return list(matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(factor))))
 
 
-def draw_late_means(panel: Axes, summary: Summary, column: str) -> None:
-    """A column's late mean in every condition, with 95% intervals and the predictions."""
-    if (key := swept_axis(summary)) is None:
-        return _draw_rows(panel, summary, column)
-    series, title = series_along(summary, key), summary.columns[column]
-    values = sorted({condition.varied[key] for condition in summary.conditions})
-    panel.set_xlabel(key.removeprefix("world."))
-    if len(series) > len(COLOURS):
-        cells = [
-            {condition.varied[key]: _late(condition, column).mean for condition in row}
-            for row in series.values()
-        ]
-        rows = [[means.get(value, np.nan) for value in values] for means in cells]
-        _heat_map(panel, np.arange(len(values)), rows, title)
-        _name_ticks(panel.xaxis, [f"{value:.4g}" for value in values], 0, 7)
-        _name_ticks(panel.yaxis, [_short(name, 34) for name in series], 1, 12)
-        return None
-    for index, (name, row) in enumerate(series.items()):
-        places = [condition.varied[key] for condition in row]
-        mean, margin, _ = zip(*(_late(condition, column) for condition in row), strict=True)
-        style: Any = _style(index) | {"marker": "o", "ms": 4 if len(row) < 40 else 2, "lw": 1}
-        panel.errorbar(places, mean, margin, label=name, **style)
-        if any(condition.prediction for condition in row):
-            predicted = [_predicted(condition, column) for condition in row]
-            _theory(
-                panel, places, predicted, index, f"{_theory_label(row)}: {name}", marker="x", ms=4
-            )
-    panel.set_ylabel(_wrapped(title))
-    _keep_within(panel, summary, column)
-    if values[0] > 0 and values[-1] >= 20 * values[0] and np.median(values) < values[-1] / 4:
-        log_axis(panel, "x")
-    else:
-        panel.locator_params("x", nbins=5)
-    return None
-
-
-def key_of(names: Sequence[str], conditions: Sequence[ConditionSummary]) -> list[Line2D]:
-    """Handles for a legend of the lines with these names, and of the predictions."""
-    lines = [Line2D([], [], label=_short(name, 58), **_style(n)) for n, name in enumerate(names)]
-    if any(condition.prediction for condition in conditions):
-        lines.append(Line2D([], [], color="0.2", label=_theory_label(conditions), **PREDICTED))
-    return lines[1:] if len(names) == 1 else lines  # a lone line needs no name
-
-
-def _theory_label(conditions: Sequence[ConditionSummary]) -> str:
+def _theory_label(summary: Summary) -> str:
     """If the predictions' labels differ, the longest, which has the most reservations."""
-    labels = sorted(
-        {condition.prediction.label for condition in conditions if condition.prediction}
-    )
-    return f"{max(labels, key=len)} for some" if len(labels) > 1 else labels[0]
+    labels = sorted({each.prediction.label for each in summary.conditions if each.prediction})
+    return max(labels, key=len, default="") + " for some" * (len(labels) > 1)
 
 
-def _draw_rows(panel: Axes, summary: Summary, column: str) -> None:
-    conditions = summary.conditions
-    mean, margin, _ = zip(*(_late(condition, column) for condition in conditions), strict=True)
-    rows = np.arange(1, len(conditions) + 1)
-    panel.errorbar(mean, rows, xerr=margin, fmt="o", ms=4, color=COLOURS[0], label="simulation")
-    predicted = [_predicted(condition, column) for condition in conditions]
-    if np.isfinite(predicted).any():
-        panel.plot(predicted, rows, "x", color="0.2", label=_theory_label(conditions))
-    panel.set(xlabel=_wrapped(summary.columns[column]), ylim=(len(rows) + 0.6, 0.4))
-    panel.xaxis.set_major_locator(MaxNLocator(4))
-    _name_conditions(panel, conditions, _MOST_NAMES)
+def _draw_points(
+    ax: Axes, x: Floats, bands: list[Band], name: str, colour: Any, joined: bool
+) -> None:
+    means = [band.mean for band in bands]
+    margins = [math.nan if len(band.few) else band.margin for band in bands]
+    style = {"linestyle": "-" if joined else "", "markersize": 5 if len(bands) < 30 else 3}
+    ax.errorbar(x, means, margins, marker="o", color=colour, label=name, linewidth=1.3, **style)
+    if samples := [sample for band in bands for sample in band.few]:
+        places = np.repeat(x, [len(band.few) for band in bands])
+        ax.scatter(places, samples, 12, color=colour, alpha=0.45, lw=0, label=f"_{name}, each")
 
 
-def _late(condition: ConditionSummary, column: str) -> Band:
-    return condition.late.get(column, _MISSING)
-
-
-def _predicted(condition: ConditionSummary, column: str) -> float:
-    return condition.prediction.late.get(column, math.nan) if condition.prediction else math.nan
-
-
-def _style(index: int) -> dict[str, Any]:
-    line = "-" if index < len(COLOURS) else (0, (6, 1, 1, 1))
-    return {"color": COLOURS[index % len(COLOURS)], "linestyle": line}
-
-
-def _line(panel: Axes, places: Floats, band: Band, index: int, label: str) -> None:
-    style, marker = _style(index), "o" if places.size == 1 else ""
-    panel.plot(places, band.mean, label=label, linewidth=1.4, marker=marker, **style)
-    shade(panel, places, band.mean - band.margin, band.mean + band.margin, style["color"])
-
-
-def _theory(panel: Axes, x: Any, y: Any, index: int, label: str, **style: Any) -> None:
-    colour = COLOURS[index % len(COLOURS)]
-    panel.plot(x, y, color=colour, label=label, **PREDICTED | style)
-
-
-def _keep_within(panel: Axes, summary: Summary, column: str) -> None:
-    """A band from two or three runs can reach far past what is possible, and flatten the rest."""
-    low, high = panel.get_ylim()
-    least, most = summary.kind.limits(column)
-    if max(low, least) < min(high, most):
-        panel.set_ylim(max(low, least), min(high, most))
-
-
-def _common_times(conditions: Sequence[ConditionSummary], end: int, logarithmic: bool) -> Floats:
-    """The conditions' times if they agree, or else an even grid as fine as the finest of them."""
-    recorded = [condition.times for condition in conditions if condition.times.size]
-    if len({times.tobytes() for times in recorded}) == 1:
-        return recorded[0]
-    count = max([2, *map(len, recorded)])
-    return np.geomspace(1, end, count) if logarithmic else np.linspace(0, end, count)
-
-
-def _resampled(condition: ConditionSummary, column: str, times: Floats, length: str) -> Floats:
-    if column not in condition.curves or not condition.times.size:
-        return times * np.nan
-    values = np.interp(times, condition.times, condition.curves[column].mean)
-    return np.where(times <= condition.settings[length], values, np.nan)
-
-
-def _heat_map(panel: Axes, places: Any, rows: Any, title: str, **colour_bar: Any) -> None:
-    numbers = np.arange(1, len(rows) + 1)
-    mesh = panel.pcolormesh(places, numbers, np.array(rows), shading="nearest", rasterized=True)
-    panel.set_ylim(len(rows) + 0.5, 0.5)
-    panel.set_title(title)
-    panel.grid(False)
-    panel.figure.colorbar(mesh, ax=panel, pad=0.02, **colour_bar)
-
-
-def _name_conditions(panel: Axes, conditions: Sequence[ConditionSummary], most: int) -> None:
-    if len(conditions) <= most:
-        names = [
-            _short(f"{number}: {condition.label}", 60)
-            for number, condition in enumerate(conditions, 1)
-        ]
-        _name_ticks(panel.yaxis, names, 1, most)
+def _draw_line(ax: Axes, panel: Panel, x: Floats, band: Band, name: str, colour: Any) -> None:
+    ax.plot(x, band.mean, color=colour, label=name, linewidth=1.4, marker="o" * (x.size == 1))
+    if panel.conditions.size > _MOST_BANDS:
+        return
+    if len(band.few):
+        ax.plot(x, band.few.T, color=colour, linewidth=0.5, alpha=0.35, label=f"_{name}, each")
     else:
-        panel.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-        panel.set_ylabel("condition, by number")
+        shade(ax, x, band.mean - band.margin, band.mean + band.margin, colour)
 
 
-def _name_ticks(axis: Any, names: Sequence[str], first: int, most: int) -> None:
-    every = -(-len(names) // most)
-    axis.set_ticks(range(first, first + len(names), every))
-    axis.set_major_formatter(Names(names, first))
-    axis.set_tick_params(labelsize=8.5)
+def _draw_maps(axes: Sequence[Axes], layout: Layout, means: Floats, title: str) -> None:
+    scale, rows = Normalize(), layout.colour
+    scale.autoscale(np.ma.masked_invalid(means))
+    for ax, (name, conditions, position) in zip(axes, layout.panels, strict=True):
+        cells = np.full((len(rows), len(position)), np.nan)
+        cells[rows.levels[conditions], position.levels[conditions]] = means[conditions]
+        places = np.arange(len(position)), np.arange(len(rows))
+        mesh = ax.pcolormesh(*places, cells, norm=scale, shading="nearest", rasterized=True)
+        _name_ticks(ax.xaxis, position.labels, 5)
+        _name_ticks(ax.yaxis, rows.labels, 8)
+        ax.set(xlabel=position.title, ylabel=rows.title, title=_wrapped(name or title))
+        ax.grid(False)
+    label = _wrapped(title) if len(axes) > 1 else ""
+    axes[-1].figure.colorbar(mesh, ax=axes[-1], label=label, pad=0.02)
 
 
-def _wrapped(title: str) -> str:
-    return "\n".join(textwrap.fill(part, 26) for part in title.replace(", ", ",\n").split("\n"))
+def _set_position(ax: Axes, position: Factor) -> None:
+    ax.set_xlabel(_wrapped(position.title))
+    if (numbers := position.numbers) is None:
+        _name_ticks(ax.xaxis, position.labels, 20)
+        ax.set_xlim(-0.5, len(position) - 0.5)
+        if len(position) * max(map(len, position.labels)) > 30:  # letters that fit side by side
+            for label in ax.get_xticklabels():
+                label.set(rotation=25, ha="right", rotation_mode="anchor", fontsize=8.5)
+    elif numbers[-1] >= 20 * numbers[0] > 0 and np.median(numbers) < numbers[-1] / 4:
+        log_axis(ax, "x")
+    else:
+        ax.locator_params("x", nbins=5)
 
 
-def _short(label: str, width: int) -> str:
-    return textwrap.fill(label, width, max_lines=2, placeholder="…")
+def _name_ticks(axis: Any, names: list[str], most: int) -> None:
+    axis.set_ticks(range(0, len(names), -(-len(names) // most)))
+    axis.set_major_formatter(Names([_wrapped(name) for name in names]))
+
+
+def _finish(axes: Sequence[Axes], layout: Layout, title: str, limits: tuple[float, float]) -> None:
+    """Titles, and one vertical scale, which no interval stretches far past what is possible."""
+    filled = [ax for ax in axes if np.isfinite(ax.dataLim.intervaly).all()] or axes
+    lows, highs = zip(*(ax.get_ylim() for ax in filled), strict=True)
+    low, high = np.clip([min(lows), max(highs)], *limits)
+    room = 0.03 * (high - low) or 1
+    for ax, panel in zip(axes, layout.panels, strict=True):
+        ax.set_title(_wrapped(panel.title))
+        ax.set_ylim(low - room, high + room)
+        spec = ax.get_subplotspec()
+        if ax is axes[0] or (spec and spec.is_first_col()):
+            ax.set_ylabel(_wrapped(title, 28))
+
+
+def _wrapped(text: str, width: int = 36) -> str:
+    """Lines break after commas, if they must break."""
+    parts = text.replace(", ", ",\n").split("\n") if len(text) > width else [text]
+    return "\n".join(textwrap.fill(part, width, max_lines=2, placeholder="…") for part in parts[:4])

@@ -1,16 +1,17 @@
 """A stored study, summarised or drawn in one call."""
 
+import math
 import warnings
 from os import PathLike
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from handaxe.envs.core.checks import choice
+from handaxe.experiments.progress import notice
 from handaxe.experiments.studies.folder import Folder
 from handaxe.experiments.studies.loading import load, swept_values, warn_if_partial
-from handaxe.experiments.studies.summaries import Summary, summarise
+from handaxe.experiments.studies.summaries import Summary, add_predictions, summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +49,7 @@ class Results:
         rows, places = [], []
         for place, condition in enumerate(summary.conditions):
             for name in names:
-                mean, margin, samples = condition.late.get(name, (np.nan, np.nan, 0))
+                mean, margin, samples, _ = condition.late_of(name)
                 interval = (mean, mean - margin, mean + margin)
                 counts = (int(samples), condition.finished, condition.extinct)
                 rows.append((name, *map(float, interval), *counts))
@@ -65,21 +66,45 @@ class Results:
         theory: "GivenTheory" = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw a column of the history over time, for each condition, with 95% bands.
+        """Draw a column of the history over time, for each condition, as a report does.
 
         Args:
             measure: By default the experiment's first, such as "specialization" or "distance".
             late: Draw its mean over the last fifth against the swept values instead.
-            theory: As for a run. By default ours is laid over the conditions to which it
-                applies, for as many as take about a minute.
-            ax: The axes to draw on, which are also returned. By default those of a new figure.
+            theory: As for a run. By default ours is drawn where it applies, if that is quick.
+            ax: The axes to draw all conditions on. By default a new figure has as many panels
+                as the swept keys need.
+
+        Returns:
+            The first axes.
         """
+        from handaxe.experiments.analysis.plots import new_figure, plain_text
+        from handaxe.experiments.analysis.predictions import Overlay
         from handaxe.experiments.studies import drawing
+        from handaxe.theory import NotModelled
 
         _, summary = self._summary(curves=not late)
         if not summary.columns:
             raise ValueError(f"{self.folder} has no finished run with a measure to draw")
-        return drawing.plot(summary, measure, late, theory, ax)
+        column = choice("measure", measure or next(iter(summary.columns)), summary.columns)
+        overlay, given = Overlay(theory, summary.kind.predict), ax is not None
+        if late:
+            layout = summary.design.against_keys(maps=not overlay.asked, one_panel=given)
+        else:
+            layout = summary.design.over_time(one_panel=given)
+        if layout.style != "map" and not add_predictions(summary, overlay, [column]):
+            notice("The theory would take a while, so it is left out. theory=True draws it.")
+        overlay.refuse_if_empty()
+        unknown = all(math.isnan(each.predicted(column)) for each in summary.conditions)
+        if late and overlay.asked and unknown:
+            raise NotModelled("there is no theory to draw: it ends before the runs' last fifth")
+
+        with plain_text():
+            axes = [ax] if ax else drawing.grid(new_figure(), 1, len(layout.panels))[0]
+            (drawing.draw_late if late else drawing.draw_curves)(axes, layout, summary, column)
+            if handles := drawing.key_of(layout, summary, [column], late):
+                axes[0].legend(handles=handles, fontsize="small")
+        return axes[0]
 
     def _summary(self, curves: bool) -> tuple[Folder, Summary]:
         summary = summarise(stored := Folder.open(self.folder), curves)

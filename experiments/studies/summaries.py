@@ -1,9 +1,9 @@
 """A study of any kind as means over its replicates. It is read one run at a time."""
 
-import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from handaxe.envs.core.files import DamagedFile
 from handaxe.experiments.analysis.moments import Band, Floats, Moments, means_within
 from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.kinds import Kind
-from handaxe.experiments.storage.keys import Settings, flatten
+from handaxe.experiments.progress import progress_bar
+from handaxe.experiments.storage.keys import Settings
 from handaxe.experiments.studies.folder import Finished, Folder
+from handaxe.experiments.studies.layouts import Design
 
 if TYPE_CHECKING:
     from handaxe.experiments.analysis.predictions import Overlay
 
-_PATIENCE = 90  # seconds that predictions may take, unless they were asked for
+_PATIENCE = 10  # seconds that predictions may take unasked, if the runs themselves took less
 _MOST_POINTS = 250  # of one curve
 _MOST_CYCLES = 15  # more would be a blur, so a curve is then averaged over whole cycles
 _MOST_PREDICTED = 200_000  # times
@@ -31,11 +33,11 @@ class ConditionSummary:
     """A sample is a run, or one of a run's chains. Each counts wherever it has a value."""
 
     settings: Settings
-    varied: Settings  # the swept values
     edges: Floats  # the times between which each point of a curve is a mean
     blurred: bool  # whether those are whole cycles
     finished: int = 0
     extinct: int = 0
+    seconds: float = 0.0  # that its runs took
     withheld: bool = False  # the late means, since only records in step with a cycle are stored
     times: Floats = field(default_factory=lambda: np.zeros(0))  # of the curves' points
     curves: dict[str, Band] = field(default_factory=dict)
@@ -43,9 +45,12 @@ class ConditionSummary:
     distribution: tuple[Floats, Band] | None = None  # places, and the shares at them
     prediction: "Prediction | None" = None
 
-    @property
-    def label(self) -> str:
-        return label_of(self.varied)
+    def late_of(self, column: str) -> Band:
+        return self.late.get(column, Band(math.nan, math.nan, 0))
+
+    def predicted(self, column: str) -> float:
+        """The late mean in theory."""
+        return self.prediction.late.get(column, math.nan) if self.prediction else math.nan
 
 
 @dataclass(frozen=True)
@@ -62,51 +67,54 @@ class Summary:
     kind: Kind
     columns: dict[str, str]  # with the words for their axes
     conditions: list[ConditionSummary]
+    design: Design
     damaged: list[str]  # what is wrong with the files of runs that were left out
 
 
 def summarise(stored: Folder, curves: bool = True) -> Summary:
     """Each condition's late means, and its curves and final distribution unless `curves` is off."""
     kind, damaged = stored.kind, list[str]()
-    conditions = [_blank(kind, planned) for planned in stored.manifest["conditions"]]
-    pools: dict[int, _Pool] = {}
-    for run in stored.finished(damaged.append):
-        if run.condition not in pools:
-            _close(pools)
-            pools[run.condition] = _Pool(kind, conditions[run.condition], curves)
-        try:
-            pools[run.condition].add(stored, run)
-        except DamagedFile as error:
-            damaged.append(str(error))
-    _close(pools)
+    planned = stored.manifest["conditions"]
+    conditions = [_blank(kind, each["settings"]) for each in planned]
+    with progress_bar("Reading runs", stored.runs) as advance:
+        for place, runs in groupby(stored.finished(damaged.append), lambda run: run.condition):
+            pool = _Pool(kind, conditions[place], curves)
+            for run in runs:
+                try:
+                    pool.add(stored, run)
+                except DamagedFile as error:
+                    damaged.append(str(error))
+                advance(1)
+            pool.close()
     found = dict.fromkeys(
         name for condition in conditions for name in (*condition.late, *condition.curves)
     )
     columns = {name: text for name, text in kind.labels.items() if name in found}
     columns |= {name: name for name in found if name not in columns}
-    return Summary(kind, columns, conditions, damaged)
+    # A case that leaves out a key may still have a value for it.
+    swept = stored.manifest["swept"]
+    varied = [
+        {key: each["settings"][key] for key in swept if key in each["settings"]} | each["varied"]
+        for each in planned
+    ]
+    return Summary(kind, columns, conditions, Design(varied), damaged)
 
 
-def add_predictions(summary: Summary, overlay: "Overlay", columns: Sequence[str]) -> int:
-    """Give each condition what theory says of these columns. Returns how many were left out.
+def add_predictions(summary: Summary, overlay: "Overlay", columns: Sequence[str]) -> bool:
+    """Give each condition what theory says of these columns. False if that would take too long.
 
-    Unless it was asked for, a theory is left out where it would take long. That goes by estimates
-    of the time, so that the same study always gives the same figure.
+    That goes by estimates and stored times, so that one study always gives one figure.
     """
-    if not (overlay.wanted and columns):
-        return 0
     kind = summary.kind
-    conditions = [condition for condition in summary.conditions if condition.finished]
-    seconds_left = math.inf if overlay.asked else _PATIENCE
-    left_out = 0
-    for condition in conditions:
-        if (seconds := kind.prediction_seconds(condition.settings)) > seconds_left:
-            left_out += 1
-            continue
-        condition.prediction = _prediction(kind, condition, overlay, columns)
-        if condition.prediction:
-            seconds_left -= seconds
-    return left_out
+    conditions = [each for each in summary.conditions if each.finished and overlay.wanted]
+    seconds = sum(kind.prediction_seconds(each.settings) for each in conditions)
+    if not overlay.asked and seconds > max(_PATIENCE, sum(each.seconds for each in conditions)):
+        return False
+    with progress_bar("Theory for conditions", len(conditions)) as advance:
+        for condition in conditions:
+            condition.prediction = _prediction(kind, condition, overlay, columns)
+            advance(1)
+    return True
 
 
 def _prediction(
@@ -132,22 +140,6 @@ def _prediction(
         curves=dict(zip(table.columns, curves.T, strict=True)),
         late=dict(zip(table.columns, late.tolist(), strict=True)),
     )
-
-
-def shown(value: object) -> str:
-    """A setting as a study file would have it."""
-    if value is None:
-        return "None"
-    return value if value and isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def label_of(varied: Settings) -> str:
-    pairs = []
-    for key, value in varied.items():
-        # The names within a swept table say enough.
-        inner = flatten(value) if isinstance(value, Mapping) and value else {key: value}
-        pairs += [f"{name.removeprefix('world.')}={shown(item)}" for name, item in inner.items()]
-    return ", ".join(pairs) or "defaults"
 
 
 class _Pool:
@@ -179,6 +171,7 @@ class _Pool:
         if found is not None:
             self._pool("shares", found[0].tolist(), found[1][None])
         condition.finished += 1
+        condition.seconds += receipt["summary"].get("seconds") or 0
         condition.extinct += receipt["summary"].get("extinct_at") is not None
 
     def close(self) -> None:
@@ -188,14 +181,14 @@ class _Pool:
             if what == "shares":
                 condition.distribution = np.array(names), band
                 continue
-            bands = dict(zip(names, map(Band._make, zip(*band, strict=True)), strict=True))
+            bands = {name: band.at(place) for place, name in enumerate(names)}
             if what == "late":
                 condition.late = bands
             else:
                 times = bands.pop(self.kind.time).mean
                 kept = np.isfinite(times)
                 condition.times = times[kept]
-                condition.curves = {n: Band(*(part[kept] for part in b)) for n, b in bands.items()}
+                condition.curves = {name: curve.at(kept) for name, curve in bands.items()}
 
     def _stored_late(self, summary: Settings, table: pa.Table | None) -> dict[str, Floats]:
         if table is not None:
@@ -258,13 +251,7 @@ _NUMERIC = {
 }
 
 
-def _close(pools: dict[int, _Pool]) -> None:
-    while pools:
-        pools.popitem()[1].close()
-
-
-def _blank(kind: Kind, planned: Mapping[str, Any]) -> ConditionSummary:
-    settings = planned["settings"]
+def _blank(kind: Kind, settings: Settings) -> ConditionSummary:
     length, cycle = settings[kind.length], kind.cycle(settings)
     width = -(-length // _MOST_POINTS)
     if blurred := bool(cycle and length > _MOST_CYCLES * cycle):
@@ -272,7 +259,7 @@ def _blank(kind: Kind, planned: Mapping[str, Any]) -> ConditionSummary:
     # A history may have a row at its very length. A cycle that is cut short is left out.
     end = length if blurred else length + width
     edges = np.arange(0, end + 1, width, dtype=float)
-    return ConditionSummary(settings, planned["varied"], edges, blurred)
+    return ConditionSummary(settings, edges, blurred)
 
 
 def _middles(edges: Floats, length: int) -> Floats:

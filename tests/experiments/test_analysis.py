@@ -64,11 +64,12 @@ def test_moments_agree_with_the_samples_kept_whole_however_far_they_are_from_zer
     moments = Moments((3,))
     for some in np.split(samples, [1, 4]):
         moments.add(some)
-    mean, margin, count = moments.band()
+    mean, margin, count, few = moments.band()
     whole = pd.DataFrame(samples - 1e9).replace(np.inf, np.nan)
     np.testing.assert_allclose(mean - 1e9, whole.mean(), atol=1e-6)
     np.testing.assert_allclose(margin, margins(whole), rtol=1e-6)
     assert list(count) == [9, 5, 0]
+    assert not len(few)
 
 
 def test_a_row_counts_by_the_time_for_which_it_holds():

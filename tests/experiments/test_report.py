@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from typer.testing import CliRunner
 
 from handaxe import theory
 from handaxe.experiments import load, report, reproduce, run_study
+from handaxe.experiments.analysis.numbers import numbers_in
 from handaxe.experiments.analysis.plots import styled
 from handaxe.experiments.cli import app
 from handaxe.experiments.reporting.study_figures import pictures
@@ -86,11 +88,11 @@ def rows_of(path):
 
 
 def row_of(path, start):
-    return next(row for row in rows_of(path) if row and row[0].startswith(start))
+    return next(row for row in rows_of(path) if row and row[0] == start)
 
 
 def cell(path, start, column):
-    header = re.search(r"<thead><tr><th>condition</th><th>runs.*", path.read_text("utf-8"))[0]
+    header = re.search(r"<thead><tr><th>condition</th>.*", path.read_text("utf-8"))[0]
     return row_of(path, start)[re.findall(r"<th>(.*?)</th>", header).index(column)]
 
 
@@ -110,13 +112,14 @@ def test_a_studys_table_gives_means_over_every_step_and_counts_the_dead(study):
     path, runs = report(study), load(study, "summary")
     energy = runs[runs["learner_settings.label"] == ODD]["late_mean_energy"]
     margin = stats.ttest_1samp(energy, 0).confidence_interval().high - energy.mean()
-    assert row_of(path, "1: ")[:3] == [f"1: learner_settings.label={ODD}", "3/3", "0"]
-    shown_mean, shown_margin = map(float, cell(path, "1: ", "mean_energy").split("±"))
+    assert row_of(path, "1")[:4] == ["1", ODD, "3/3", "0"]
+    shown_mean, shown_margin = map(float, cell(path, "1", "mean_energy").split("±"))
     assert shown_mean == pytest.approx(energy.mean(), abs=margin / 20)
     assert shown_margin == pytest.approx(margin, rel=0.05)
-    assert row_of(path, "2: ")[1:4] == ["3/3", "3", "–"]
-    assert cell(path, "2: ", "population").split() == ["0", "±", "0"]
-    assert row_of(path, "3: ")[1:4] == ["0/3", "0", "–"]
+    assert row_of(path, "2")[1:4] == ["starves", "3/3", "3"]
+    assert cell(path, "2", "mean_age") == "–"
+    assert cell(path, "2", "population").split() == ["0", "±", "0"]
+    assert row_of(path, "3")[2:5] == ["0/3", "0", "–"]
     assert "partial: 6 of 9 runs are in this report, and 3 failed" in path.read_text("utf-8")
 
 
@@ -125,9 +128,9 @@ def test_a_mean_over_the_survivors_says_how_many_they_are(tmp_path):
     run_study({"learner": "reactive", "steps": 600, "replicates": 12, "world": world}, tmp_path)
     path, late = report(tmp_path, theory=False), load(tmp_path, "summary")["late_population"]
     assert 0 < (lived := (late > 0).sum()) < 12
-    mean = float(cell(path, "1: ", "population").split("±")[0])
+    mean = float(cell(path, "1", "population").split("±")[0])
     assert mean == pytest.approx(late.mean(), abs=0.5)
-    assert " ".join(cell(path, "1: ", "mean_age").split()).endswith(f"({lived} of 12 runs)")
+    assert " ".join(cell(path, "1", "mean_age").split()).endswith(f"({lived} of 12 runs)")
 
 
 def test_nothing_that_is_shown_depends_on_record_every(tmp_path):
@@ -135,7 +138,7 @@ def test_nothing_that_is_shown_depends_on_record_every(tmp_path):
     for every in (1, 6):
         run_study({"steps": 120, "record_every": every, "world": world}, tmp_path / str(every))
         summary = summarise(Folder.open(tmp_path / str(every)))
-        pages.append(row_of(report(tmp_path / str(every), theory=False), "1: "))
+        pages.append(row_of(report(tmp_path / str(every), theory=False), "1"))
         by_cycle = load(tmp_path / "1")["mean_skill"].to_numpy().reshape(20, 6).mean(axis=1)
         np.testing.assert_allclose(summary.conditions[0].curves["mean_skill"].mean, by_cycle)
     assert pages[0] == pages[1]
@@ -144,7 +147,7 @@ def test_nothing_that_is_shown_depends_on_record_every(tmp_path):
 def test_stored_records_that_cannot_give_a_mean_over_time_give_none(tmp_path):
     shutil.copytree(Path(__file__).with_name("fixtures") / "format-1" / "evolve", tmp_path / "old")
     path = report(tmp_path / "old", theory=False)
-    assert cell(path, "1: ", "mean_aptitude") == "–"
+    assert cell(path, "1", "mean_aptitude") == "–"
     assert "no late means" in path.read_text("utf-8")
     late = np.arange(800, 1000)
     assert [_in_step(late[::every], 1000, 100) for every in (1, 10, 50, 100, 101)] == [
@@ -155,13 +158,14 @@ def test_stored_records_that_cannot_give_a_mean_over_time_give_none(tmp_path):
 def test_wide_bands_do_not_stretch_axes_past_what_is_possible_and_text_stays_text(study):
     summary = summarise(Folder.open(study))
     curves = summary.conditions[0].curves
-    curves |= {name: band._replace(margin=band.margin + 1e4) for name, band in curves.items()}
+    curves |= {name: band._replace(margin=1e4, few=()) for name, band in curves.items()}
     with styled():
-        over_time, _, endings = (picture.figure for picture in pictures(summary))
-    assert [panel.get_ylim()[1] for panel in over_time.axes[:4]] == [0.5, 0.5, 1, 1]
-    assert {panel.get_ylim()[0] for panel in over_time.axes} == {0}
-    for labels in (over_time.legends[0].get_texts(), endings.axes[0].get_yticklabels()):
-        assert labels[0].get_text() == f"1: learner_settings.label={ODD}"
+        drawn = pictures(summary, ["specialization", "mean_skill"], maps=True)
+        endings, over_time, _ = (picture.figure for picture in drawn)
+    limits = [panel.get_ylim() for panel in over_time.axes]
+    np.testing.assert_allclose(limits, [(0, 0.5), (0, 1)], atol=0.04)
+    for labels in (over_time.legends[0].get_texts(), endings.axes[0].get_xticklabels()):
+        assert labels[0].get_text().endswith(ODD)
         assert not labels[0].get_parse_math()
 
 
@@ -174,15 +178,18 @@ def test_columns_of_parts_and_measures_are_drawn_and_theory_is_laid_over(tmp_pat
     spec |= {"replicates": 2, "measures": {"oldest": oldest}, "world": {"max_population": 200}}
     sweep = {"world.parts": [{}, {"plasticity": {"initial": 0.3}}], "world.fixed_season": [None]}
     run_study(spec | {"sweep": sweep}, tmp_path)
-    curves = figures_of(tmp_path)["curves"]
-    assert drawn(curves, "mean_plasticity", "line")["series"].nunique() == 2
-    assert drawn(curves, "oldest", "line")["series"].nunique() == 2
+    leading = figures_of(tmp_path)["late-means"]["panel"].unique()[:2]
+    assert {title.split()[1] for title in leading} == {"(oldest", "(mean_plasticity"}
+    curves = figures_of(tmp_path, measures=["mean_skill"])["curves"]
+    assert curves["panel"].nunique() == 1
+    with pytest.raises(ValueError, match="did you mean 'oldest'"):
+        report(tmp_path, measures="oldst")
     lines = drawn(curves, "mean skill", "line").groupby("series", sort=False)["y"]
     course = theory.foraging(max_population=200, move_chance=0.08).course(50)
-    label = "parts={}, fixed_season=None"
+    label = "parts=none"
     predicted = next(rows for name, rows in lines if "theory" in name and label in name)
     np.testing.assert_allclose(predicted.dropna(), course.mean_skill)
-    shown = cell(tmp_path / "report.html", f"1: {label}", "specialization in theory")
+    shown = cell(tmp_path / "report.html", "1", "specialization in theory")
     assert float(shown) == pytest.approx(course.specialization[40:].mean(), rel=1e-3)
 
 
@@ -190,21 +197,38 @@ def test_every_condition_of_a_large_sweep_is_drawn(tmp_path):
     sweep = {"step_size": [0.1 * own for own in range(1, 9)], "sensitivity": list(range(1, 10))}
     run_study({"experiment": "improve", "trials": 20, "chains": 2, "sweep": sweep}, tmp_path)
     numbers, runs = figures_of(tmp_path), load(tmp_path, "summary")
-    assert drawn(numbers["curves"], "distance", "cell")["y"].nunique() == 72
+    assert drawn(numbers["curves"], "sensitivity", "line")["series"].nunique() >= 72
     cells = drawn(numbers["late-means"], "distance", "cell")
     table = runs.pivot_table("late_distance", index="step_size", columns="sensitivity")
     np.testing.assert_allclose(cells["value"], table.to_numpy().ravel())
     assert cells["x_name"].tolist() == sweep["sensitivity"] * 8
-    assert "not asked about 72" in (tmp_path / "report.html").read_text("utf-8")
+    assert "--theory draws it" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("replicates", [2, 5])
+def test_few_replicates_are_points_and_more_have_an_interval(tmp_path, replicates):
+    spec = {"learner": "reactive", "steps": 30, "replicates": replicates, "world": WORLD}
+    results = run_study(spec | {"sweep": {"world.food_energy": [9, 5, 7]}}, tmp_path).results
+    points = numbers_in(results.plot("mean_energy", late=True, ax=Figure().subplots()).figure)
+    means, each = (points[points["series"] == name] for name in ("simulation", "simulation, each"))
+    table = results.summarise("mean_energy").sort_values("world.food_energy")
+    np.testing.assert_allclose(means[["x", "y"]], table[["world.food_energy", "mean"]])
+    if replicates == 2:
+        runs = load(tmp_path, "summary")[["world.food_energy", "late_mean_energy"]]
+        assert sorted(each[["x", "y"]].values.tolist()) == sorted(runs.values.tolist())
+        assert means["low"].isna().all()
+    else:
+        assert each.empty
+        np.testing.assert_allclose(means["low"], table["low"])
 
 
 def test_an_artifact_study_is_set_beside_theory_and_survives_damage(tmp_path):
     spec = {"experiment": "improve", "trials": 4000, "record_every": 7, "step_size": 0.3}
     run_study(spec | {"replicates": 2, "sweep": {"sensitivity": [2, 3]}}, tmp_path)
-    row = row_of(report(tmp_path), "1: ")
-    mean, margin = map(float, row[2].split("±"))
+    path = report(tmp_path)
+    mean, margin = map(float, cell(path, "1", "distance").split("±"))
     exact = theory.trial_and_error(sensitivity=2).exact.mean()
-    assert float(row[-1]) == pytest.approx(exact, abs=1e-3)
+    assert float(cell(path, "1", "distance in theory")) == pytest.approx(exact, abs=1e-3)
     assert abs(mean - exact) < 2 * margin < 0.05 * exact  # 2 margins are 4 standard errors
 
     for path in tmp_path.glob("runs/*"):
