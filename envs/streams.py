@@ -49,7 +49,7 @@ def next_bits(stream: Stream) -> Any:
 
 
 @inline
-def skipped(word: Any, draws: int) -> Any:
+def skipped(word: Any, draws: Any) -> Any:
     """The word of a stream after so many more draws."""
     return word + np.uint64(draws) * _GOLDEN
 

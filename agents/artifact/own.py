@@ -141,7 +141,7 @@ class OwnProcess(ArtifactProcess):
         if value is inspect.Parameter.empty:
             raise ValueError(f"{name} is missing: process {_name(self.function)} has no default")
         if name in getattr(self.function, "__annotations__", ()):
-            return checked(self.function, name, value)  # type: ignore[arg-type]
+            return checked(self.function, name, value)
         if isinstance(default, bool):
             return flag(name, value)
         if isinstance(default, Real):

@@ -1,7 +1,6 @@
 """The records as ordinary Python objects, for `compiled=False`."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -117,14 +116,14 @@ def _share(field: Field, slot: int) -> NDArray[Any]:
 
 
 def _in_range(name: str, field: Field, value: Any) -> Any:
-    if not isinstance(value, Real | np.bool_):
+    if not isinstance(value, int | float | np.number | np.bool_):
         raise TypeError(f"{name} must be set to a number, got {value!r}")
     if math.isnan(value):
         raise ValueError(f"{name} is set to nan")
-    if field.array.dtype.kind != "f" and value != int(value):  # type: ignore[call-overload]
+    if field.array.dtype.kind != "f" and value != int(value):
         raise ValueError(not_whole(name))
     if field.writes == "wrap":
-        return int(value) % (int(field.high) + 1)  # type: ignore[call-overload]
+        return int(value) % (int(field.high) + 1)
     if field.writes == "refuse" and not field.low <= value <= field.high:
         raise ValueError(out_of_range(name))
-    return min(max(value, field.low), field.high)
+    return min(max(float(value), field.low), field.high)

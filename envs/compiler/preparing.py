@@ -194,7 +194,7 @@ def _folded(code: Any, program: Program, arguments: tuple[Any, ...], value: Any)
 
 def _rewritten(code: Any, block: Any, statement: Any) -> list[Any]:
     statements: list[Any] = []
-    value = getattr(statement, "value", None)
+    value: Any = getattr(statement, "value", None)
     if isinstance(statement, ir.Raise):
         statement = _raising(code, statement)
     elif isinstance(value, ir.Const | ir.Global | ir.FreeVar):
@@ -241,7 +241,7 @@ def _make_tuple(code: Any, variable: Any) -> None:
 
 
 def _raising(code: Any, statement: Any) -> Any:
-    call = _definition(code, statement.exception) if statement.exception else None
+    call: Any = _definition(code, statement.exception) if statement.exception else None
     is_call = _operation(call) == "call"
     kind = _constant(code, call.func if is_call else statement.exception) if call else None
     if not (isinstance(kind, type) and issubclass(kind, Exception)):

@@ -98,9 +98,10 @@ def _frozen(setting: Any) -> Any:
 
 def _outline(record: Record) -> Record:
     """All that is compiled in."""
+    no_array = np.zeros(0)
     fields = {
-        name: field._replace(array=None, low=0, high=0) for name, field in record.fields.items()
-    }  # type: ignore[arg-type]
+        name: field._replace(array=no_array, low=0, high=0) for name, field in record.fields.items()
+    }
     numeric = {name: value for name, value in record.settings.items() if _is_numeric(value)}
     constants = {name: value for name, value in record.settings.items() if name not in numeric}
     constants = {name: _frozen(value) for name, value in constants.items()}
