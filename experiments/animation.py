@@ -13,8 +13,7 @@ from PIL import Image
 from handaxe.envs.core.checks import real, whole
 from handaxe.envs.core.files import atomic_file
 from handaxe.envs.foraging.config import LONGEST_RUN
-from handaxe.envs.foraging.views.scene import KINDS, ForagingScene
-from handaxe.envs.interfaces.drawing import PALE_BLUE, PALE_ORANGE, PAPER
+from handaxe.envs.foraging.views.scene import GROUND, ForagingScene
 from handaxe.experiments.evolution import Evolution
 
 MOST_FRAMES = 2000  # Pillow holds them all until it writes, at 0.4 MB each
@@ -62,19 +61,21 @@ def draw_scene(scene: ForagingScene) -> Figure:
     figure = Figure(figsize=(8.5, 6), layout="constrained")
     rows: Any = [["map", histogram.title] for histogram in scene.histograms]
     panels = figure.subplot_mosaic(rows, width_ratios=[2.2, 1])
-    ground, size = np.array([PAPER, PALE_BLUE, PALE_ORANGE]) / 255, scene.config.size
+    types, size = scene.config.food_types, scene.config.size
+    ground = GROUND[: 1 + types] / 255
     board = panels["map"]
     colours, edges = ListedColormap(ground), (0, size, size, 0)
-    board.imshow(scene.food_types(), colours, vmin=0, vmax=2, extent=edges, interpolation="none")
+    shown = scene.food_types()
+    board.imshow(shown, colours, vmin=0, vmax=types, extent=edges, interpolation="none")
     across, down, kinds = scene.marks()
-    for kind, (shape, colour, label) in enumerate(KINDS):
+    for kind, (shape, colour, label) in enumerate(scene.kinds):
         marker, chosen = {"down": "v", "circle": "o", "up": "^"}[shape], kinds == kind
         style = {"color": np.array(colour) / 255, "edgecolor": "black", "linewidth": 0.25}
         board.scatter(across[chosen], down[chosen], 12, marker=marker, label=label, **style)
     board.set(title=scene.title(), xlabel="column", ylabel="row")
     board.grid(False)
     board.locator_params(integer=True, nbins=5)
-    foods = [Patch(color=ground[1 + food], label=f"food of type {food}") for food in range(2)]
+    foods = [Patch(color=ground[1 + food], label=f"food of type {food}") for food in range(types)]
     keys = [*board.collections, *foods]
     figure.legend(handles=keys, loc="outside lower center", ncols=5, markerscale=2, fontsize=8.5)
     for histogram in scene.histograms:

@@ -10,7 +10,7 @@ from handaxe.agents.protocol import Learner, LearnerFactory, is_built
 from handaxe.envs.core.checks import positive, whole
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.config import LONGEST_RUN
-from handaxe.envs.foraging.state import EAT, EATEN_0, EATEN_1
+from handaxe.envs.foraging.state import EAT
 from handaxe.envs.streams import Seed, seed_sequence
 from handaxe.experiments.evolution import Evolution
 from handaxe.experiments.progress import progress_bar
@@ -36,7 +36,7 @@ def would_eat(learner: Learner, world: ForagingWorld, food_type: int, probe: flo
     """
     if not hasattr(learner, "values"):
         raise ValueError(f"learner {type(learner).__name__} has no method values(observations)")
-    food_type = whole("food_type", food_type, 0, 1)
+    food_type = whole("food_type", food_type, 0, world.config.food_types - 1)
     observations = np.zeros((world.slots, world.config.inputs), np.float32)
     observations[:, 0 if world.config.types_look_alike else food_type] = positive("probe", probe)
     try:
@@ -74,7 +74,7 @@ def learning_curve(
             evolution.advance(steps - world.time, bar)
             if world.population == 0:
                 break
-            eaten = world.core.tally[[EATEN_0, EATEN_1]].sum()
+            eaten = world.core.grid.consumed.sum()
             totals[steps] = np.array([eaten, world.agent_steps])
             if steps in marks:
                 eaten, actions = totals[steps] - totals[max(steps - window, 0)]

@@ -15,15 +15,21 @@ from handaxe.envs.compiler.lanes import (
     where,
     width,
 )
-from handaxe.envs.foraging.life_cycle import AFTER_EATING, SKILL_GAIN, SUCCESS_CHANCE, call, hooked
+from handaxe.envs.foraging.life_cycle import (
+    AFTER_EATING,
+    SETTLE_FOOD,
+    SKILL_GAIN,
+    SUCCESS_CHANCE,
+    call,
+    call_with,
+    hooked,
+)
 from handaxe.envs.foraging.sight import crowd_around
-from handaxe.envs.foraging.skill import practised, success_chance
+from handaxe.envs.foraging.skill import competence, practised, success_chance
 from handaxe.envs.foraging.state import (
     AGENT_STEPS,
     EAST,
     EAT,
-    EATEN_0,
-    EATEN_1,
     NORTH,
     POPULATION,
     SOUTH,
@@ -44,6 +50,8 @@ def _moved(position: Lanes, back: Lanes, forward: Lanes, size: int) -> Lanes:
 @inline
 def act(world: World) -> int:
     """Carry out `Agents.action`, and return how many cells ran out."""
+    if hooked(world, SETTLE_FOOD):
+        call_with(world, SETTLE_FOOD, True, 0, 0)
     if hooked(world, SUCCESS_CHANCE):
         for start in groups(world):
             store(world.scratch.fed, start, _trying(world, start))
@@ -69,8 +77,8 @@ def _trying(world: World, start: int) -> Lanes:
 
 @inline
 def _eating_chance(world: World, start: int) -> Lanes:
-    skill = load(world.agents.skill, start)
-    for_type = where(load(world.scratch.food_here, start) == 1, skill, 1.0 - skill)
+    skill, food_type = load(world.agents.skill, start), load(world.scratch.food_here, start) - 1
+    for_type = competence(world.rules, skill, food_type)
     chance = success_chance(world.rules, for_type, crowd_around(world, start))
     return where(world.rules.skill_to_eat, chance, 1.0)
 
@@ -129,24 +137,25 @@ def _serve(world: World, queued: int) -> int:
 @inline
 def _digest(world: World) -> None:
     rules, agents = world.rules, world.agents
-    eaten_0 = eaten_1 = 0
     for start in groups(world):
         fed = load(world.scratch.fed, start)
-        type_0 = load(world.scratch.food_here, start) == 1
+        food_type = load(world.scratch.food_here, start) - 1
         energy, skill = load(agents.energy, start), load(agents.skill, start)
         store(agents.reward, start, where(fed, rules.food_energy, 0.0))
         store(agents.energy, start, where(fed, energy + rules.food_energy, energy))
         if hooked(world, SKILL_GAIN):
-            trained = practised(skill, load(world.parts.answers, start), type_0)
+            trained = practised(rules, skill, load(world.parts.answers, start), food_type)
         else:
-            trained = practised(skill, rules.skill_gain, type_0)
+            trained = practised(rules, skill, rules.skill_gain, food_type)
         store(agents.skill, start, where(fed & load(agents.gains_skill, start), trained, skill))
-        eaten_0 += _add_one(agents.eaten_0, start, fed & type_0)
-        eaten_1 += _add_one(agents.eaten_1, start, fed & ~type_0)
         _add_one(agents.age, start, load(agents.alive, start))
         store(agents.last_observation, start, load(agents.observation, start))
-    world.tally[EATEN_0] += eaten_0
-    world.tally[EATEN_1] += eaten_1
+    for counted in range(rules.food_types):
+        eaten, meals = agents.eaten[counted], 0
+        for start in groups(world):
+            of_type = load(world.scratch.food_here, start) == 1 + counted
+            meals += _add_one(eaten, start, load(world.scratch.fed, start) & of_type)
+        world.grid.consumed[counted] += meals
 
 
 @inline

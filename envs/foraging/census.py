@@ -18,10 +18,11 @@ from handaxe.envs.compiler.lanes import (
     total,
     where,
 )
+from handaxe.envs.foraging.config import EATEN, ForagingConfig
 from handaxe.envs.foraging.state import (
     AGENT_STEPS,
     APTITUDE_BINS,
-    EATEN_1,
+    CULLED,
     EXTENT,
     POPULATION,
     SEASON,
@@ -33,25 +34,31 @@ from handaxe.envs.foraging.state import (
 
 # `split` is the specialization that the shift of the mean aptitude from 0.5 leaves unexplained.
 MEANS = ("mean_aptitude", "mean_skill", "specialization", "mean_energy", "mean_age", "split")
-RUNNING_TOTALS = ("agent_steps", "births", "deaths", "culled", "eaten_0", "eaten_1")
-COUNTS = ("step", "population", "season", *RUNNING_TOTALS)
+RUNNING_TOTALS = ("agent_steps", "births", "deaths", "culled", *EATEN)
+COUNTS = ("step", "population", "season", *RUNNING_TOTALS)  # of a world with the most types
+_FIRST_EATEN = COUNTS.index(EATEN[0])
+_USUAL_COUNTS = _FIRST_EATEN + ForagingConfig.food_types
 MIDDLES = (np.arange(APTITUDE_BINS) + 0.5) / APTITUDE_BINS  # of the bins of aptitude
 
 
 class Censuses(NamedTuple):
     """One row for each census."""
 
-    counts: NDArray[np.int64]  # [census, COUNTS]
+    counts: NDArray[np.int64]  # [census, `counts_of`]
     means: NDArray[np.float64]  # [census, `ForagingWorld.means`], which start with MEANS
     histogram: NDArray[np.int32]  # [census, bin] agents
 
 
-BYTES_PER_CENSUS = 8 * (len(COUNTS) + len(MEANS)) + 4 * APTITUDE_BINS  # without traits' columns
+BYTES_PER_CENSUS = 8 * (_USUAL_COUNTS + len(MEANS)) + 4 * APTITUDE_BINS  # without traits' columns
 
 
-def blank_censuses(rows: int, means: int = len(MEANS)) -> Censuses:
+def counts_of(config: ForagingConfig) -> tuple[str, ...]:
+    return COUNTS[: _FIRST_EATEN + config.food_types]
+
+
+def blank_censuses(rows: int, means: int = len(MEANS), counts: int = _USUAL_COUNTS) -> Censuses:
     return Censuses(
-        np.zeros((rows, len(COUNTS)), np.int64),
+        np.zeros((rows, counts), np.int64),
         np.zeros((rows, means)),
         np.zeros((rows, APTITUDE_BINS), np.int32),
     )
@@ -65,8 +72,10 @@ def take_census(world: World, censuses: Censuses, row: int) -> None:
     agents, tally = world.agents, world.tally
     counts, means = censuses.counts[row], censuses.means[row]
     counts[0], counts[1], counts[2] = tally[STEP], tally[POPULATION], tally[SEASON]
-    for place in range(AGENT_STEPS, EATEN_1 + 1):
+    for place in range(AGENT_STEPS, CULLED + 1):
         counts[3 + place - AGENT_STEPS] = tally[place]
+    for food_type in range(world.rules.food_types):
+        counts[_FIRST_EATEN + food_type] = world.grid.consumed[food_type]
 
     aptitude = skill = specialization = energy = age = spread(0.0)
     for start in groups(world):

@@ -13,13 +13,15 @@ LOWEST_SKILL, HIGHEST_SKILL = 0.05, 0.95  # aptitude and skill are clipped to th
 LONGEST_RUN = 10**9  # steps; ages and diets are 32-bit counts
 
 ACTIONS = ("north", "west", "east", "south", "eat")  # before those of parts
-MOST_INPUTS = 16
+MOST_FOOD_TYPES = 8
+EATEN = tuple(f"eaten_{food_type}" for food_type in range(MOST_FOOD_TYPES))
+MOST_INPUTS = 17  # bits, which the most types of food need with `see_agents`
 
-_BYTES_PER_CELL, _BYTES_PER_SLOT = 40, 128
+_BYTES_PER_CELL, _BYTES_PER_SLOT = 46, 132  # with two types of food
 # What shapes the arrays, or the observations that agents have already made.
 _STRUCTURE = (
     *("size", "max_population", "view_radius", "see_agents", "see_distant_food"),
-    *("types_look_alike", "skill_needed_to", "crowding"),
+    *("types_look_alike", "skill_needed_to", "crowding", "food_types"),
 )
 _OF_TURNOVER = ("max_age", "max_energy", "min_population", "lamarckian")
 
@@ -40,6 +42,7 @@ class ForagingConfig:
     """The defaults are the world of Aguilar, Bennati & Helbing (2019) with short seasons."""
 
     size: Annotated[int, Between(1, 40_000)] = 20  # side of the square grid, which wraps round
+    food_types: Annotated[int, Between(1, MOST_FOOD_TYPES)] = 2  # the seasons go round them
     # Cells that hold food after each refill.
     food_sources: Annotated[int, Between(0, 2**31 - 1)] = 400
     max_food: Annotated[int, Between(1, 10**9)] = 50  # a new source holds from 1 to this many units
@@ -65,14 +68,14 @@ class ForagingConfig:
     # The authors' variants.
     see_agents: bool = False  # five more bits: another agent here, and in each sector
     see_distant_food: bool = True  # if not, the four sector bits stay 0
-    types_look_alike: bool = False  # one bit for "food here" in place of two
+    types_look_alike: bool = False  # one bit for "food here" in place of one for each type
     skill_needed_to: Literal["eat", "see", "both"] = "eat"
     locked_sources: bool = False  # once someone succeeds at a source, it is free to all
     crowding: Literal["none", "hinders", "helps"] = "none"
 
     # Controls for experiments.
-    # 0 or 1: that food type is always in season.
-    fixed_season: Annotated[int, Between(0, 1)] | None = None
+    # That type of food is always in season.
+    fixed_season: Annotated[int, Between(0, MOST_FOOD_TYPES - 1)] | None = None
     # Below this, the dead are replaced by children of the survivors.
     min_population: Annotated[int, Between(0, 10**9)] = 0
     lamarckian: bool = False  # children inherit their parent's skill and learned weights
@@ -91,6 +94,10 @@ class ForagingConfig:
         ]:
             if (value := getattr(self, name)) > limit:
                 raise ValueError(f"{name} must be at most {limit} ({reason}), got {value}")
+        if (self.fixed_season or 0) >= self.food_types:
+            raise ValueError(
+                f"fixed_season must be below food_types={self.food_types}, got {self.fixed_season}"
+            )
         if self.locked_sources and self.skill_needed_to == "see":
             raise ValueError(
                 "locked_sources=True means nothing with skill_needed_to='see', "
@@ -163,6 +170,9 @@ class ForagingConfig:
             reasons |= dict.fromkeys(names, "nobody dies or is born")
         if self.fixed_season is not None:
             reasons |= dict.fromkeys(("season_length", "parts.seasons"), "the season is fixed")
+        if self.food_types == 1:
+            names = ("season_length", "seasonal_share", "types_look_alike", "parts.seasons")
+            reasons |= dict.fromkeys(names, "there is one type of food")
         if not self.food_sources:
             reasons |= dict.fromkeys(("max_food", "seasonal_share"), "there are no food sources")
         if not (self.see_distant_food or self.see_agents):
@@ -201,12 +211,20 @@ class ForagingConfig:
         return ACTIONS + self.parts.actions
 
     @property
+    def eaten(self) -> tuple[str, ...]:
+        """The columns that count the units eaten of each type."""
+        return EATEN[: self.food_types]
+
+    @property
     def inputs(self) -> int:
         """The number of bits in an observation."""
-        return 6 - self.types_look_alike + 5 * self.see_agents + int(self.parts.cues)
+        underfoot = 1 if self.types_look_alike else self.food_types
+        return underfoot + 4 + 5 * self.see_agents + int(self.parts.cues)
 
     @property
     def memory(self) -> int:
         """Bytes that the world takes, without its learners."""
-        plain = _BYTES_PER_CELL * self.size**2 + _BYTES_PER_SLOT * self.max_population
+        further = max(self.food_types - 2, 0)
+        cell, slot = _BYTES_PER_CELL + 8 * further, _BYTES_PER_SLOT + 4 * further
+        plain = cell * self.size**2 + slot * self.max_population
         return plain + int(self.parts.memory(self))

@@ -8,12 +8,12 @@ import numpy as np
 from handaxe.envs.compiler.lanes import aligned_zeros
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging import state
-from handaxe.envs.foraging.census import COUNTS, MEANS
+from handaxe.envs.foraging.census import MEANS, counts_of
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.traits import KIND, Cue, Placed, State, Trait
 
 MATE = "mate"  # the id of the second parent, which is kept as a trait
-_TAKEN = {*state.Agents._fields, *state.OBITUARY, *COUNTS, "slot", "food_type", "island", MATE}
+_TAKEN = {*state.Agents._fields, "died_at", "slot", "food_type", "island", MATE} - {"eaten"}
 
 
 class Declared:
@@ -26,7 +26,7 @@ class Declared:
         self.columns: dict[str, Trait] = {}
         if config.sexual:
             self._add(MATE, Trait(-1, 2**53, -1, recorded=False))
-        self._owners = dict.fromkeys(_TAKEN, "the world")
+        self._owners = dict.fromkeys([*_TAKEN, *counts_of(config)], "the world")
         for part in config.parts:
             for name, declaration in config.parts.declared(part, config).items():
                 if isinstance(declaration, State):

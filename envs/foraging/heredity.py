@@ -32,7 +32,9 @@ def bear(world: World, child: Any, parent: Any, mate: Any, energy: float) -> Non
     agents.energy[young] = energy
     agents.gains_skill[young] = agents.gains_skill[old]
     agents.row[young], agents.column[young] = agents.row[old], agents.column[old]
-    agents.age[young] = agents.eaten_0[young] = agents.eaten_1[young] = 0
+    agents.age[young] = 0
+    for food_type in range(rules.food_types):
+        agents.eaten[food_type, young] = 0
     agents.parent[young] = agents.id[old]
     agents.id[young] = world.tally[NEXT_ID]
     world.tally[NEXT_ID] += 1
@@ -79,8 +81,10 @@ def _lacks(world: World, slot: int, column: int) -> Any:
 def _copy(world: World, old: int, new: int) -> None:
     """All that a hook can read of an individual."""
     agents, traits = world.agents, world.parts.traits
-    for counts in (agents.row, agents.column, agents.age, agents.eaten_0, agents.eaten_1):
+    for counts in (agents.row, agents.column, agents.age):
         counts[new] = counts[old]
+    for food_type in range(world.rules.food_types):
+        agents.eaten[food_type, new] = agents.eaten[food_type, old]
     for amounts in (agents.energy, agents.aptitude, agents.skill):
         amounts[new] = amounts[old]
     agents.id[new], agents.parent[new] = agents.id[old], agents.parent[old]

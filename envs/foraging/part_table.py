@@ -14,7 +14,7 @@ from handaxe.envs.foraging.traits import LARGEST, Action, Cue, State, Trait
 
 BUILT_IN = {
     name: f"handaxe.envs.foraging.parts.{name}:{name.title()}"
-    for name in ("mixing", "plasticity", "seasons", "sex", "tools")
+    for name in ("mixing", "patches", "plasticity", "regrowth", "seasons", "sex", "tools")
 }
 _SHORT_NAMES = {path: name for name, path in BUILT_IN.items()}
 
@@ -151,7 +151,7 @@ class PartSettings(ReadOnlyDict):
         declared = [each for name in self for each in self.declared(name, config).values()]
         columns = sum(int(trait.size or 1) for trait in declared if isinstance(trait, Trait))
         numbers = sum(state.count for state in declared if isinstance(state, State))
-        for_hooks = 5 * config.max_population + 2 * config.size**2
+        for_hooks = 7 * config.max_population + 3 * config.size**2
         return int(8 * (numbers + columns * config.max_population + for_hooks)) if self else 0
 
     def check(self, config: Any) -> None:

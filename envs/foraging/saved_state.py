@@ -18,12 +18,14 @@ from handaxe.envs.foraging.sight import FOOD_HERE
 from handaxe.envs.foraging.traits import LARGEST
 
 MOST_FOOD = 10**9  # units in a cell
+LARGEST_REWARD = 10**9
 
 
 def arrays_of(world: state.World, declared: Declared, states: Mapping[Any, Any]) -> Arrays:
     """The arrays that, with the config, fix the future. They are the world's own."""
-    by_slot = world.agents._asdict() | {f"trait.{k}": v for k, v in declared.arrays(world).items()}
+    by_slot = state.by_slot(world) | {f"trait.{k}": v for k, v in declared.arrays(world).items()}
     by_slot |= {"food_here": world.scratch.food_here, "counted_in": world.scratch.counted_in}
+    by_slot["reward_so_far"] = world.parts.reward_so_far
     return {
         **world.grid._asdict(),
         **{name: array[: padded(world.rules.max_population)] for name, array in by_slot.items()},
@@ -33,15 +35,23 @@ def arrays_of(world: state.World, declared: Declared, states: Mapping[Any, Any])
 
 
 def upgraded(arrays: Mapping[str, Any], config: ForagingConfig) -> Arrays:
-    """Version 0.1 read the season off the step, had no parts, and called `visible` `outlook`."""
+    """Version 1 read the season off the step, had no parts, and called `visible` `outlook`.
+
+    Version 2 had two types of food, whose meals were in the tally, and a tighter `visible`.
+    """
     found = {name: np.asarray(array) for name, array in arrays.items()}
     old = ("outlook", "alive", "stream", "tally")
-    if all(name in found for name in old) and found["tally"].shape == (state.SEASON,):
+    if all(name in found for name in old) and found["tally"].shape == (12,):
         seasons, age = divmod(found["tally"][state.STEP], config.season_length)
         season = [seasons % 2, age] if config.fixed_season is None else [config.fixed_season, 0]
         found["tally"] = np.append(found["tally"], season)
         found["visible"], found["parts_stream"] = found.pop("outlook"), found["stream"].byteswap()
         found["gains_skill"] = np.ones(found["alive"].shape, np.bool_)
+    if {"visible", "reward", "tally"} <= found.keys() and found["visible"].dtype == np.uint16:
+        view, tally = found["visible"].astype(np.int64), found["tally"].ravel()
+        found["visible"] = view & 0xF003 | (view & 0x3C) << 2 | (view & 0x780) << 1
+        found["tally"], found["consumed"] = np.append(tally[:10], tally[12:]), tally[10:12]
+        found["reward_so_far"] = found["reward"]
     return found
 
 
@@ -49,7 +59,7 @@ def ranges(declared: Declared) -> dict[str, tuple[Any, Any]]:
     """The least and the most of everything that a living individual has."""
     config = declared.config
     return {
-        **dict.fromkeys(("age", "eaten_0", "eaten_1"), (0, LONGEST_RUN)),
+        **dict.fromkeys(("age", *config.eaten), (0, LONGEST_RUN)),
         **dict.fromkeys(("row", "column"), (0, config.size - 1)),
         **dict.fromkeys(("aptitude", "skill"), (LOWEST_SKILL, HIGHEST_SKILL)),
         **dict.fromkeys(("observation", "last_observation"), (0, 2**config.inputs - 1)),
@@ -58,7 +68,7 @@ def ranges(declared: Declared) -> dict[str, tuple[Any, Any]]:
         "energy": (0, LARGEST),
         "gains_skill": (0, 1),
         "action": (0, len(config.actions) - 1),
-        "reward": (-(10**9), 10**9),
+        **dict.fromkeys(("reward", "reward_so_far"), (-LARGEST_REWARD, LARGEST_REWARD)),
         **{name: (trait.low, trait.high) for name, trait in declared.columns.items()},
     }
 
@@ -79,7 +89,7 @@ def check(arrays: Arrays, declared: Declared) -> None:
     _require("alive", not alive[config.max_population :].any(), "max_population")
     _require("id", np.unique(arrays["id"][alive]).size == alive.sum(), "itself")
     _check_tally(arrays, config)
-    _check_food(arrays)
+    _check_food(arrays, config.food_types)
     _check_sight(arrays, config)
 
 
@@ -97,18 +107,18 @@ def _check_tally(arrays: Arrays, config: ForagingConfig) -> None:
     _require("tally", not (alive | arrays["died"])[extent:].any(), "alive or died")
     _require("tally", tally[state.NEXT_ID] not in arrays["id"][alive], "id")
     _require("tally", tally[state.NEXT_ID] <= 2**53, "id")
-    seasons = (0, 1) if config.fixed_season is None else (config.fixed_season,)
+    seasons = range(config.food_types) if config.fixed_season is None else (config.fixed_season,)
     _require("tally", tally[state.SEASON] in seasons, "the seasons")
 
 
-def _check_food(arrays: Arrays) -> None:
+def _check_food(arrays: Arrays, types: int) -> None:
+    within("the saved consumed", arrays["consumed"], 0, 2**62)
     food = within("the saved food", arrays["food"], 0, MOST_FOOD)
-    shown = within("the food in the saved visible", arrays["visible"] & FOOD_HERE, 0, 2)
+    shown = within("the food in the saved visible", arrays["visible"] & FOOD_HERE, 0, types)
     _require("food", np.array_equal(food > 0, shown > 0), "visible")
     _require("unlocked", not arrays["unlocked"][food == 0].any(), "food")
-    _require(
-        "sources", np.array_equal(arrays["sources"], np.bincount(shown, None, 3)[1:]), "visible"
-    )
+    sources = np.bincount(shown, minlength=1 + types)[1:]
+    _require("sources", np.array_equal(arrays["sources"], sources), "visible")
     vacant = np.flatnonzero(food == 0)
     _require("empty", np.array_equal(np.sort(arrays["empty"][: vacant.size]), vacant), "food")
 
@@ -120,7 +130,7 @@ def _check_sight(arrays: Arrays, config: ForagingConfig) -> None:
     for name in ("alive", "row", "column", "skill"):
         getattr(fresh.agents, name)[: alive.size] = arrays[name]
     fresh.tally[:] = arrays["tally"]
-    stepping.look_again(fresh, arrays["visible"] & np.uint16(FOOD_HERE))
+    stepping.look_again(fresh, arrays["visible"] & FOOD_HERE)
     seen: dict[str, NDArray[Any]] = fresh.grid._asdict()
     causes = (
         "where food and agents are (visible, alive, row, column), or view_radius or what is seen"

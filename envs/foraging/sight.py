@@ -3,15 +3,16 @@
 Each cell keeps a count of the cells in each sector of its view that hold food, or agents. Counts
 change only when a source or a crowd comes or goes, so observing is one look-up in `Grid.visible`:
 
-    bits 0, 1   type 0 here, type 1 here
-    bits 2-5    food to the north, west, east, south (type 0 alone if skill is needed to see)
-    bits 7-10   agents in those sectors
-    bits 12-15  type 1 in those sectors, if skill is needed to see
+    bits 0-3    0 for no food here, or 1 + its type
+    bits 4-7    food to the north, west, east, south (type 0 alone if skill is needed to see)
+    bits 8-11   agents in those sectors
+    bits 12-    four more for each further type, if skill is needed to see
 """
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import (
@@ -23,15 +24,30 @@ from handaxe.envs.compiler.lanes import (
     store,
     where,
 )
-from handaxe.envs.foraging.life_cycle import OBSERVE, call
-from handaxe.envs.foraging.skill import success_chance
+from handaxe.envs.foraging.config import ForagingConfig
+from handaxe.envs.foraging.life_cycle import OBSERVE, SETTLE_FOOD, call
+from handaxe.envs.foraging.skill import competence, success_chance
 from handaxe.envs.foraging.state import EAST, EXTENT, NORTH, SOUTH, WEST, Grid, Rules, World, groups
-from handaxe.envs.streams import lane_bits, next_bits, two_units
+from handaxe.envs.streams import lane_bits, next_bits, skipped, two_units
 
-FOOD_HERE = 0b11
-_FOOD_LAYER, _AGENT_LAYER, _TYPE_1_LAYER = range(3)
-_FOOD_SECTORS, _AGENT_SECTORS = 0b1111 << 2, 0b1111 << 7
-_AGENT_HERE = 1 << 6
+FOOD_HERE = 0b1111
+_FOOD_LAYER, _AGENT_LAYER = range(2)
+
+
+def food_by_type(config: ForagingConfig, food: NDArray[Any], visible: NDArray[Any]) -> NDArray[Any]:
+    """Units as [type, row, column], from the arrays of a `Grid`."""
+    of_type = visible & FOOD_HERE == 1 + np.arange(config.food_types)[:, None]
+    return np.where(of_type, food, 0).reshape(-1, config.size, config.size)
+
+
+@inline
+def _layer_of(food_type: int) -> int:
+    return _AGENT_LAYER + food_type if food_type else _FOOD_LAYER
+
+
+@inline
+def _sectors(view: Lanes, layer: int) -> Lanes:
+    return view >> 4 * (1 + layer) & 0b1111
 
 
 @inline
@@ -56,23 +72,23 @@ def _announce(rules: Rules, grid: Grid, layer: int, cell: Any, change: int) -> N
             viewer = np.uint64(row_start + _wrapped(column - east, size))
             count = grid.in_sight[layer, viewer, sector] + change
             grid.in_sight[layer, viewer, sector] = count
-            bit = 1 << (2 + 5 * layer + sector)
+            bit = 1 << (4 * (1 + layer) + sector)
             grid.visible[viewer] = grid.visible[viewer] & ~bit | (bit if count else 0)
 
 
 @inline
 def show_food(rules: Rules, grid: Grid, cell: int, food_here: int) -> None:
-    """Make `cell` show no food (0), type 0 (1) or type 1 (2)."""
+    """Make `cell` show no food (0), or 1 + a type."""
     shown = grid.visible[cell] & FOOD_HERE
     grid.visible[cell] += food_here - shown
     if not rules.see_distant_food:
         return
-    for food_type in range(2 if rules.skill_to_see else 1):
-        types = 1 << food_type if rules.skill_to_see else FOOD_HERE
-        change = (food_here & types != 0) - (shown & types != 0)
-        if change != 0:
-            layer = _TYPE_1_LAYER if food_type else _FOOD_LAYER
-            _announce(rules, grid, layer, np.int64(cell), change)  # one type, so one compilation
+    for food_type in range(rules.food_types if rules.skill_to_see else 1):
+        change = (food_here != 0) - (shown != 0)
+        if rules.skill_to_see:
+            change = (food_here == 1 + food_type) - (shown == 1 + food_type)
+        if change != 0:  # the cell has one type of number, so that this is compiled once
+            _announce(rules, grid, _layer_of(food_type), np.int64(cell), change)
 
 
 @inline
@@ -101,6 +117,14 @@ def _cells(world: World, start: int) -> Lanes:
 
 
 @inline
+def look_underfoot(world: World) -> None:
+    """Bring `Scratch.food_here` up to date, after food has changed since the observations."""
+    for start in groups(world):
+        view = gather(world.grid.visible, _cells(world, start))
+        store(world.scratch.food_here, start, view & FOOD_HERE)
+
+
+@inline
 def crowd_around(world: World, start: int) -> Lanes:
     """How many are in the cell of each of these slots. It is 1 where no rule minds."""
     cells = _cells(world, start)
@@ -110,34 +134,48 @@ def crowd_around(world: World, start: int) -> Lanes:
 
 
 @inline
-def _perceived(rules: Rules, view: Lanes, skill: Lanes, crowd: Lanes, bits: Lanes) -> Lanes:
-    """The observation of an agent whose cell has this view, given 64 random bits."""
-    seen = view & (FOOD_HERE | _FOOD_SECTORS)
-    if rules.skill_to_see:
-        first, second = two_units(bits)
-        type_0, type_1 = view & (1 | _FOOD_SECTORS), view & 2 | (view >> 10) & _FOOD_SECTORS
-        seen = where(first < success_chance(rules, skill, crowd), type_0, 0)
-        seen |= where(second < success_chance(rules, 1.0 - skill, crowd), type_1, 0)
-    if rules.see_agents:
-        seen |= view & _AGENT_SECTORS
-        seen = where(crowd > 1, seen | _AGENT_HERE, seen)
+def _noticed(world: World, start: int, view: Lanes, key: Any) -> Lanes:
+    """The view without the types that each agent's skill misses, and with the rest as one layer."""
+    rules, here = world.rules, view & FOOD_HERE
+    skill, crowd = load(world.agents.skill, start), crowd_around(world, start)
+    noticed = view & 0b1111 << 4 * (1 + _AGENT_LAYER)
+    for food_type in range(rules.food_types):
+        # Each word of luck serves two types. No two pairs of types draw from the same stretch.
+        luck = two_units(lane_bits(skipped(key, food_type // 2 << 32), start))[food_type % 2]
+        chance = success_chance(rules, competence(rules, skill, here & 0 | food_type), crowd)
+        of_type = where(here == 1 + food_type, here, 0) | _sectors(view, _layer_of(food_type)) << 4
+        noticed |= where(luck < chance, of_type, 0)
+    return noticed
+
+
+@inline
+def _observation(world: World, start: int, view: Lanes) -> Lanes:
+    rules, here = world.rules, view & FOOD_HERE
     if rules.types_look_alike:
-        seen = seen >> 1 | minimum(seen & FOOD_HERE, 1)
-    return seen
+        underfoot, length = minimum(here, 1), 1
+    else:
+        underfoot, length = 1 << here >> 1, rules.food_types
+    around = _sectors(view, _FOOD_LAYER)
+    if rules.see_agents:
+        around = where(crowd_around(world, start) > 1, around | 1 << 4, around)
+        around |= _sectors(view, _AGENT_LAYER) << 5
+    return underfoot | around << length
 
 
 @inline
 def observe(world: World) -> None:
     """Fill in every agent's observation."""
     agents, cues = world.agents, world.parts.cues
+    call(world, SETTLE_FOOD)
     _count_crowds(world)
     key = next_bits(world.stream)
     for start in groups(world):
-        view = convert(gather(world.grid.visible, _cells(world, start)), np.int32)
-        skill, crowd = load(agents.skill, start), crowd_around(world, start)
-        seen = _perceived(world.rules, view, skill, crowd, lane_bits(key, start))
-        store(agents.observation, start, where(load(agents.alive, start), seen, 0))
+        view = gather(world.grid.visible, _cells(world, start))
         store(world.scratch.food_here, start, view & FOOD_HERE)
+        if world.rules.skill_to_see:
+            view = _noticed(world, start, view, key)
+        seen = _observation(world, start, convert(view, np.int32))
+        store(agents.observation, start, where(load(agents.alive, start), seen, 0))
     call(world, OBSERVE)
     for cue in range(len(cues)):
         for start in groups(world):

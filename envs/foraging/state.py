@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, alone, count_bits, lowest_bit
 from handaxe.envs.compiler.pinning import Pinned
-from handaxe.envs.foraging.config import ForagingConfig
+from handaxe.envs.foraging.config import ACTIONS, EATEN, ForagingConfig
 from handaxe.envs.streams import Stream
 
-ACTIONS = ("north", "west", "east", "south", "eat")
 NORTH, WEST, EAST, SOUTH, EAT = range(len(ACTIONS))
 
 # Places in World.tally.
@@ -28,14 +27,11 @@ NORTH, WEST, EAST, SOUTH, EAT = range(len(ACTIONS))
     BIRTHS,
     DEATHS,
     CULLED,
-    EATEN_0,
-    EATEN_1,
     SEASON,  # the type of food that the next refill brings
     SEASON_AGE,  # steps since the season turned
-) = range(14)
+) = range(12)
 
 APTITUDE_BINS = 50  # of equal width on [0, 1]
-OBITUARY = ("id", "parent", "aptitude", "skill", "age", "eaten_0", "eaten_1", "died_at")
 HEREDITY = ("rule", "initial", "mutation", "low", "high")
 # The rules. LINKED is for the later elements of a vector, which come from the parent of the first.
 ACQUIRED, HERITABLE, LINKED, MATERNAL, MATES_ID = range(5)
@@ -45,6 +41,7 @@ class Rules(NamedTuple):
     """A checked config, as numbers."""
 
     size: int
+    food_types: int
     food_sources: int
     seasonal_sources: int
     max_food: int
@@ -77,11 +74,12 @@ class Grid(NamedTuple):
 
     food: NDArray[np.int32]  # [cell] units
     unlocked: NDArray[np.bool_]  # [cell]
-    visible: NDArray[np.uint16]  # [cell] what can be seen from there; `sight` gives the layout
+    visible: NDArray[np.int64]  # [cell] what can be seen from there; `sight` gives the layout
     in_sight: NDArray[np.uint16]  # [layer, cell, sector] cells that hold food or agents
     crowd: NDArray[np.int32]  # [cell] agents; kept only in the variants that need it
     empty: NDArray[np.uint32]  # starts with the cells that hold no food
     sources: NDArray[np.int64]  # [type] cells that hold it
+    consumed: NDArray[np.int64]  # [type] units eaten since the world began
 
 
 class Agents(NamedTuple):
@@ -100,8 +98,7 @@ class Agents(NamedTuple):
     energy: NDArray[np.float64]
     aptitude: NDArray[np.float64]
     skill: NDArray[np.float64]
-    eaten_0: NDArray[np.int32]  # units of type 0 in this life
-    eaten_1: NDArray[np.int32]
+    eaten: NDArray[np.int32]  # [type, slot] units in this life
     gains_skill: NDArray[np.bool_]  # inherited
     observation: NDArray[np.int32]  # bit i is input i
     # The slot's latest transition, which is its predecessor's while the occupant's age is 0.
@@ -143,7 +140,12 @@ class Parts(NamedTuple):
     cues: NDArray[np.int64]  # [cue, (column, bit of the observation)]
     answers: NDArray[np.float64]  # [slot] a chance or gain, on its way through the hooks
     birth_chances: NDArray[np.float64]  # [slot]
-    source: NDArray[np.int64]  # the row, column, type and units of a new source
+    source: NDArray[np.int64]  # the row, column, type and units of a new source; may it come?
+    reward_so_far: NDArray[np.float32]  # [slot] of its occupant; see `hooks/rewards.py`
+    # Food that hooks have set, until it is settled.
+    placed: NDArray[np.uint8]  # [cell] 0 if unchanged, 1 if removed, or 2 + the type
+    changed: NDArray[np.int32]  # how many cells are, and then which
+    place_in_empty: NDArray[np.uint32]  # [cell] where it was last seen in `Grid.empty`
     # Lists for hooks that ask for others.
     living: NDArray[np.int32]  # how many there are, and then their slots
     rank: NDArray[np.int32]  # [slot] among those
@@ -151,6 +153,8 @@ class Parts(NamedTuple):
     place: NDArray[np.int32]  # [slot] in `order`
     cells: NDArray[np.int32]  # [cell, (first place, count)]
     occupied: NDArray[np.int32]  # how many cells are, and then which
+    listings: NDArray[np.int64]  # how often `living` has been made
+    by_id: NDArray[np.int32]  # chains of slots; `hooks/loops.py` gives the layout
 
 
 class World(Pinned):
@@ -161,7 +165,7 @@ class World(Pinned):
     parts: Parts
     tally: NDArray[np.int64]
     stream: Stream
-    obituaries: NDArray[np.float64]  # [individual, OBITUARY and traits]; no rows unless asked for
+    obituaries: NDArray[np.float64]  # [individual, `obituary_of` and traits]; no rows unless asked
 
 
 def groups(world: World) -> Iterable[int]:
@@ -190,6 +194,16 @@ def list_slots(slots: NDArray[np.uint32], length: int, start: int, bits: int) ->
             return int(end)
 
 
+def obituary_of(config: ForagingConfig) -> tuple[str, ...]:
+    return ("id", "parent", "aptitude", "skill", "age", *config.eaten, "died_at")
+
+
+def by_slot(world: World) -> dict[str, NDArray[Any]]:
+    """The arrays of `Agents`, with one for each type of food eaten."""
+    arrays = world.agents._asdict()
+    return arrays | dict(zip(EATEN, arrays.pop("eaten"), strict=False))
+
+
 def rules_of(config: ForagingConfig) -> Rules:
     derived = {
         "seasonal_sources": round(config.seasonal_share * config.food_sources),
@@ -207,26 +221,28 @@ def rules_of(config: ForagingConfig) -> Rules:
 
 def empty_grid(config: ForagingConfig) -> Grid:
     cells = config.size**2
-    layers = 3 if config.skill_needed_to != "eat" else 1 + config.see_agents
+    layers = 1 + config.food_types if config.skill_needed_to != "eat" else 1 + config.see_agents
     return Grid(
         food=np.zeros(cells, np.int32),
         unlocked=np.zeros(cells, np.bool_),
-        visible=np.zeros(cells, np.uint16),
+        visible=np.zeros(cells, np.int64),
         in_sight=np.zeros((layers, cells, 4), np.uint16),
         crowd=np.zeros(cells, np.int32),
         empty=np.arange(cells, dtype=np.uint32),
-        sources=np.zeros(2, np.int64),
+        sources=np.zeros(config.food_types, np.int64),
+        consumed=np.zeros(config.food_types, np.int64),
     )
 
 
 def empty_world(config: ForagingConfig, slots: int) -> World:
     """A world with no food, nobody in it, no parts and no luck."""
     listed = slots + (WIDTH if slots > 1 else 1)  # lists are filled a little past their end
-    counts = ("row", "column", "age", "eaten_0", "eaten_1", "observation", "last_observation")
+    counts = ("row", "column", "age", "observation", "last_observation")
     agents = Agents(
         **{name: aligned_zeros(slots, np.int32) for name in (*counts, "action")},
         **{name: aligned_zeros(slots, np.float64) for name in ("energy", "aptitude", "skill")},
         **{name: aligned_zeros(slots, np.bool_) for name in ("alive", "died")},
+        eaten=aligned_zeros((config.food_types, slots), np.int32),
         id=np.full(slots, -1, np.int64),
         parent=np.full(slots, -1, np.int64),
         gains_skill=np.ones(slots, np.bool_),
@@ -259,13 +275,19 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
         cues=np.zeros((0, 2), np.int64),
         answers=np.zeros(0),
         birth_chances=np.zeros(0),
-        source=np.zeros(4, np.int64),
+        source=np.zeros(5, np.int64),
+        reward_so_far=aligned_zeros(slots, np.float32),
+        placed=np.zeros(0, np.uint8),
+        changed=none,
+        place_in_empty=np.zeros(0, np.uint32),
         living=none,
         rank=none,
         order=none,
         place=none,
         cells=np.zeros((0, 2), np.int32),
         occupied=none,
+        listings=np.zeros(1, np.int64),
+        by_id=none,
     )
     world = World(
         rules=rules_of(config),
@@ -275,7 +297,7 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
         parts=parts,
         tally=np.zeros(SEASON_AGE + 1, np.int64),
         stream=np.zeros(1, np.uint64),
-        obituaries=np.zeros((0, len(OBITUARY))),
+        obituaries=np.zeros((0, len(obituary_of(config)))),
     )
     world.tally[SEASON] = config.fixed_season or 0
     return world

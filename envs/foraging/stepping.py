@@ -69,7 +69,7 @@ def step_once(world: World, censuses: Censuses, row: int) -> None:
 
 
 @kernel
-def look_again(world: World, food_here: NDArray[np.uint16]) -> None:
+def look_again(world: World, food_here: NDArray[np.int64]) -> None:
     """Observe a world that was changed between steps. `food_here` is for every cell, or empty."""
     for cell in range(food_here.size):
         show_food(world.rules, world.grid, cell, food_here[cell])

@@ -38,7 +38,6 @@ from handaxe.envs.foraging.state import (
     NEWBORN,
     NEXT_ID,
     OBITUARIES,
-    OBITUARY,
     POPULATION,
     STEP,
     World,
@@ -162,7 +161,7 @@ def _cull(world: World, births: int, surplus: int) -> None:
 
 @inline
 def _write_obituaries(world: World) -> None:
-    agents, traits = world.agents, world.parts.traits
+    agents, traits, types = world.agents, world.parts.traits, world.rules.food_types
     for start in groups(world):
         dead = as_bits(load(agents.died, start))
         while dead:
@@ -170,9 +169,11 @@ def _write_obituaries(world: World) -> None:
             row = world.obituaries[world.tally[OBITUARIES]]
             row[0], row[1] = agents.id[slot], agents.parent[slot]
             row[2], row[3], row[4] = agents.aptitude[slot], agents.skill[slot], agents.age[slot]
-            row[5], row[6], row[7] = agents.eaten_0[slot], agents.eaten_1[slot], world.tally[STEP]
-            for column in range(row.size - len(OBITUARY)):
-                row[len(OBITUARY) + column] = traits[column, slot]
+            for food_type in range(types):
+                row[5 + food_type] = agents.eaten[food_type, slot]
+            row[5 + types] = world.tally[STEP]
+            for column in range(len(traits)):
+                row[6 + types + column] = traits[column, slot]
             world.tally[OBITUARIES] += 1
 
 

@@ -21,7 +21,7 @@ class Forager:
     cell: Cell
     energy: float
     aptitude: float
-    skill: float  # for food of type 0; that for type 1 is 1 - skill
+    skill: float  # a place on the line along which the types of food lie
     age: int = 0
     id: int = -1
     parent: int = -1
@@ -74,7 +74,8 @@ class Twin:
             if me in skilled or source.unlocked:
                 me.energy += config.food_energy
                 gain = config.skill_gain  # SKILL_GAIN
-                me.skill = clipped(me.skill + (gain if source.type == 0 else -gain))
+                aim = self.position(source.type)
+                me.skill = clipped(min(max(aim, me.skill - gain), me.skill + gain))
                 rewards[me] = config.food_energy  # AFTER_EATING
                 source.units -= 1
                 if source.units == 0:
@@ -86,9 +87,13 @@ class Twin:
                 me.cell = self.beside(me.cell, *MOVES[actions[me]])
         return rewards
 
+    def position(self, food_type: int) -> float:
+        """The types lie evenly from 1 down to 0."""
+        return 1 - food_type * (1 / max(self.config.food_types - 1, 1))
+
     def success(self, me: Forager, food_type: int) -> float:
         """The chance of eating, or of seeing, a type of food."""
-        skill = me.skill if food_type == 0 else 1 - me.skill
+        skill = 1 - abs(me.skill - self.position(food_type))
         if self.config.crowding != "none":
             crowd = max(math.log(sum(other.cell == me.cell for other in self.foragers)), 1)
             skill = skill / crowd if self.config.crowding == "hinders" else 1 - (1 - skill) / crowd
@@ -96,14 +101,16 @@ class Twin:
 
     def refill(self) -> None:
         config = self.config
-        season = self.time // config.season_length % 2
+        season = self.time // config.season_length % config.food_types
         season = season if config.fixed_season is None else config.fixed_season
         while len(self.food) < config.food_sources:
             cell = self.take_any(self.empty)
-            in_season = sum(source.type == season for source in self.food.values())
-            short = in_season < round(config.seasonal_share * config.food_sources)
+            count = [source.type for source in self.food.values()].count
+            others = [(season + later) % config.food_types for later in range(1, config.food_types)]
+            short = count(season) < round(config.seasonal_share * config.food_sources)
+            food_type = season if short or not others else min(others, key=count)
             units = self.luck.randint(1, config.max_food)
-            self.food[cell] = Source(season if short else 1 - season, units)  # REFILL
+            self.food[cell] = Source(food_type, units)  # REFILL
 
     def turn_over(self) -> None:
         config, everyone = self.config, self.foragers
@@ -140,11 +147,11 @@ class Twin:
         self.foragers.append(child)
 
     def observe(self, me: Forager) -> list[bool]:
-        config, types = self.config, [0, 1]
+        config, types = self.config, list(range(self.config.food_types))
         if config.skill_needed_to != "eat":
             types = [n for n in types if self.happens(self.success(me, n), me, f"seeing {n}")]
         food = {cell: source.type for cell, source in self.food.items() if source.type in types}
-        here = [food.get(me.cell) == 0, food.get(me.cell) == 1]
+        here = [food.get(me.cell) == food_type for food_type in range(config.food_types)]
         bits = [any(here)] if config.types_look_alike else here
         bits += self.sectors(me.cell, set(food) if config.see_distant_food else set())
         if config.see_agents:

@@ -18,20 +18,17 @@ from handaxe.envs.core.arrays import (
 )
 from handaxe.envs.core.checks import choice, whole
 from handaxe.envs.foraging import saved_state, state, stepping
-from handaxe.envs.foraging.census import COUNTS, NO_CENSUS, Censuses, blank_censuses
+from handaxe.envs.foraging.census import NO_CENSUS, Censuses, blank_censuses, counts_of
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.declared import MATE, Declared
 from handaxe.envs.foraging.kernel_calls import KernelCalls
 from handaxe.envs.foraging.part import Programs
-from handaxe.envs.foraging.sight import FOOD_HERE
+from handaxe.envs.foraging.sight import food_by_type
 from handaxe.envs.foraging.state import APTITUDE_BINS
 from handaxe.envs.foraging.traits import Trait
 from handaxe.envs.streams import Seed, seed_sequence
 
-TRAITS = (
-    *("id", "parent", "row", "column", "age"),
-    *("energy", "aptitude", "skill", "eaten_0", "eaten_1"),
-)
+TRAITS = ("id", "parent", "row", "column", "age", "energy", "aptitude", "skill")
 _ALSO_MIGRATES = ("gains_skill", "last_observation", "action", "reward")
 
 
@@ -118,7 +115,7 @@ class ForagingWorld:
 
     @property
     def obituary_columns(self) -> tuple[str, ...]:
-        return (*state.OBITUARY, *self._declared.columns)
+        return (*state.obituary_of(self.config), *self._declared.columns)
 
     @property
     def on_census(self) -> Callable[[], object] | None:
@@ -158,7 +155,7 @@ class ForagingWorld:
         return {name: array.copy() for (owner, name), array in states if owner == part}
 
     def blank_censuses(self, rows: int) -> Censuses:
-        return blank_censuses(rows, len(self.means))
+        return blank_censuses(rows, len(self.means), len(counts_of(self.config)))
 
     def census(self) -> Censuses:
         """One census of the world as it stands, between two steps."""
@@ -167,9 +164,7 @@ class ForagingWorld:
 
     def food(self) -> NDArray[np.int32]:
         """Units of food, as [type, row, column]."""
-        grid, size = self.core.grid, self.config.size
-        units = np.where(grid.visible & FOOD_HERE == [[1], [2]], grid.food, 0)
-        return units.reshape(2, size, size)
+        return food_by_type(self.config, self.core.grid.food, self.core.grid.visible)
 
     def step(self, actions: ArrayLike, census: Censuses | None = None) -> Step:
         """Take one action for each slot; those of empty slots are ignored.
@@ -179,10 +174,11 @@ class ForagingWorld:
         agents, scratch, slots = self.core.agents, self.core.scratch, self.slots
         if self.population == 0:
             raise ValueError(f"the population died out at step {self.time - 1}")
-        shapes = [(1, len(COUNTS)), (1, len(self.means)), (1, APTITUDE_BINS)]
+        shapes = [(1, len(counts_of(self.config))), (1, len(self.means)), (1, APTITUDE_BINS)]
         if census is not None and [part.shape for part in census] != shapes:
             raise ValueError("census must come from world.blank_censuses(1)")
-        agents.action[:slots] = checked_actions(actions, agents.alive[:slots], len(state.ACTIONS))
+        choices = len(self.config.actions)
+        agents.action[:slots] = checked_actions(actions, agents.alive[:slots], choices)
         with self.stepping():
             stepping.step_once(self.core, census or NO_CENSUS, -1 if census is None else 0)
         newborn = self.core.tally[state.NEWBORN]
@@ -211,17 +207,17 @@ class ForagingWorld:
 
     def set_food(self, food: ArrayLike) -> None:
         """Replace all food, given as `food()` returns it. The next refill tops it up as usual."""
-        units, grid, size = np.asarray(food), self.core.grid, self.config.size
-        if units.shape != (2, size, size):
-            raise ValueError(f"food must have shape {(2, size, size)}, got {units.shape}")
-        units = within("food", units, 0, saved_state.MOST_FOOD, np.int32).reshape(2, -1)
-        if units.all(axis=0).any():
+        units, grid, config = np.asarray(food), self.core.grid, self.config
+        if units.shape != (shape := (config.food_types, config.size, config.size)):
+            raise ValueError(f"food must have shape {shape}, got {units.shape}")
+        units = within("food", units, 0, saved_state.MOST_FOOD, np.int32).reshape(len(units), -1)
+        if np.count_nonzero(units, axis=0).max() > 1:
             raise ValueError("food must have at most one type in a cell")
         grid.food[:] = units.sum(axis=0)
         grid.sources[:] = np.count_nonzero(units, axis=1)
         grid.unlocked[:] = False
         grid.empty[:] = np.argsort(grid.food > 0, kind="stable")
-        self._look_again((units[0] > 0) + 2 * (units[1] > 0))
+        self._look_again(np.where(grid.food > 0, 1 + units.argmax(axis=0), 0))
 
     def set_traits(self, slots: ArrayLike, **traits: ArrayLike) -> None:
         """Change traits of the living, such as `row=[0, 3]` or `skill=0.5`."""
@@ -293,6 +289,7 @@ class ForagingWorld:
         saved_state.check(given, self._declared)
         copy_into(self._arrays(), given)
         self.core.tally[state.OBITUARIES] = self.core.parts.running[:] = 0
+        self.core.parts.placed[:] = self.core.parts.changed[:1] = 0  # of a step that failed
         self._obituaries.clear()
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -326,7 +323,7 @@ class ForagingWorld:
         self._obituaries: list[NDArray[np.float64]] = []
         core = state.empty_world(config, padded(self.slots) + WIDTH)
         if obituaries:
-            shape = 2 * self.slots + 4096, len(state.OBITUARY) + len(declared.columns)
+            shape = 2 * self.slots + 4096, len(state.obituary_of(config)) + len(declared.columns)
             core = core.changed(obituaries=np.zeros(shape))
         self._fit(core, declared)
         self.on_census = None
@@ -340,17 +337,23 @@ class ForagingWorld:
             core = hooks.world
         self.core, self._declared = core, declared
         self._calls = KernelCalls(core, hooks, self._obituaries)
-        self._traits = {name: getattr(core.agents, name) for name in TRAITS} | declared.arrays(core)
+        arrays, names = state.by_slot(core), (*TRAITS, *declared.config.eaten)
+        self._traits = {name: arrays[name] for name in names} | declared.arrays(core)
 
     def _arrays(self) -> Arrays:
         return saved_state.arrays_of(self.core, self._declared, self._states)
 
     def _migrating(self) -> Arrays:
-        return self._traits | {name: getattr(self.core.agents, name) for name in _ALSO_MIGRATES}
+        further = {name: getattr(self.core.agents, name) for name in _ALSO_MIGRATES}
+        return self._traits | further | {"reward_so_far": self.core.parts.reward_so_far}
 
     def _look_again(self, food_here: ArrayLike = ()) -> None:
+        """No step is taken, so what `observe` hooks add to rewards does not count."""
+        rewards = self.core.agents.reward, self.core.parts.reward_so_far
+        kept = [array.copy() for array in rewards]
         with self.stepping():
-            stepping.look_again(self.core, np.array(food_here, np.uint16))
+            stepping.look_again(self.core, np.array(food_here, np.int64))
+        rewards[0][:], rewards[1][:] = kept
 
     def _living(self, slots: ArrayLike) -> NDArray[np.int64]:
         chosen = checked_slots("slots", slots, self.slots)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging import ForagingWorld
-from handaxe.envs.foraging.census import COUNTS, Censuses
+from handaxe.envs.foraging.census import COUNTS, Censuses, counts_of
 from handaxe.experiments.evolution.averages import Totals
 from handaxe.experiments.evolution.spec import RunSpec
 from handaxe.experiments.measures import Measures
@@ -27,7 +27,7 @@ def in_sample(steps: Any, density: float) -> Any:
 
 def measures_for(spec: RunSpec, means: Sequence[str]) -> Measures:
     """`means` are the columns that the world's censuses give."""
-    return Measures(spec.measures, taken=(*COUNTS, *means, "steps", "island"))
+    return Measures(spec.measures, taken=(*counts_of(spec.world), *means, "steps", "island"))
 
 
 class Records:

@@ -158,7 +158,7 @@ def recorded(records: Records) -> tuple[Columns, NDArray[Any]]:
     rows = records.rows()
     if records.last.counts[:, STEP].tolist() != rows.counts[-1:, STEP].tolist():
         rows = joined([rows, records.last])
-    counts = dict(zip(COUNTS, rows.counts.T, strict=True))
+    counts = dict(zip(COUNTS, rows.counts.T, strict=False))
     means = dict(zip(records.columns, rows.means.T, strict=True))
     measured = {name: means.pop(name) for name in records.measured}
     return {name: counts[name] for name in COUNTS[:2]} | means | counts | measured, rows.histogram

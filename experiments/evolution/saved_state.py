@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
-from handaxe.envs.foraging.census import COUNTS, MEANS, RUNNING_TOTALS, Censuses
+from handaxe.envs.foraging.census import COUNTS, MEANS, RUNNING_TOTALS, Censuses, counts_of
+from handaxe.envs.foraging.config import EATEN
 from handaxe.envs.foraging.schedule import by_step
 from handaxe.envs.foraging.state import APTITUDE_BINS
 from handaxe.experiments.evolution.averages import Totals, block_edges
 from handaxe.experiments.evolution.lineage import STAGE_TYPES, Stage, config_of, first_seed
 from handaxe.experiments.evolution.records import POPULATION, SEASON, STEP, Records
 
-_TOTALS = [COUNTS.index(name) for name in RUNNING_TOTALS]
+_FIRST_TOTAL = COUNTS.index(RUNNING_TOTALS[0])
 
 
 def as_array(value: object) -> NDArray[np.uint8]:
@@ -144,7 +145,7 @@ def take_dead(
 
 
 _LIMITS: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(("id", "age", "eaten_0", "eaten_1", "died_at"), (0, 2**53)),
+    **dict.fromkeys(("id", "age", *EATEN, "died_at"), (0, 2**53)),
     **dict.fromkeys(("parent", "mate", "ancestor"), (-1, 2**53)),
     **dict.fromkeys(("aptitude", "skill"), (0.0, 1.0)),
 }
@@ -153,14 +154,15 @@ _LIMITS: dict[str, tuple[float, float]] = {
 def _take_censuses(
     arrays: Arrays, prefix: str, columns: Sequence[str], world: ForagingWorld
 ) -> Censuses:
-    counts = take(arrays, name := f"{prefix}counts", np.int64, None, len(COUNTS))
+    counts = take(arrays, name := f"{prefix}counts", np.int64, None, len(counts_of(world.config)))
     steps, population = counts[:, STEP], counts[:, POPULATION]
     require(name, counts >= 0, "not be negative")
     require(name, np.diff(steps, append=world.time) > 0, f"rise in step, up to {world.time}")
     require(name, population <= world.slots, "have a population of at most max_population")
-    require(name, counts[:, SEASON] <= 1, "have a season of 0 or 1")
-    require(name, np.diff(counts[:, _TOTALS], axis=0) >= 0, "have totals that never fall")
-    require(name, counts[:, _TOTALS[0]] <= world.agent_steps, "have no more agent_steps than were")
+    require(name, counts[:, SEASON] < world.config.food_types, "have a season below food_types")
+    totals = counts[:, _FIRST_TOTAL:]
+    require(name, np.diff(totals, axis=0) >= 0, "have totals that never fall")
+    require(name, totals[:, 0] <= world.agent_steps, "have no more agent_steps than were")
 
     histogram = take(arrays, name := f"{prefix}histogram", np.int32, len(counts), APTITUDE_BINS)
     require(name, histogram >= 0, "not be negative")

@@ -15,7 +15,7 @@ from handaxe.envs.foraging.census import BYTES_PER_CENSUS, MEANS
 from handaxe.envs.foraging.config import LONGEST_RUN
 from handaxe.envs.foraging.declared import Declared
 from handaxe.envs.foraging.schedule import find_idle
-from handaxe.envs.foraging.state import OBITUARY
+from handaxe.envs.foraging.state import obituary_of
 from handaxe.experiments.evolution import RunSpec, checking, evolve
 from handaxe.experiments.evolution.checking import LearnerFacts
 from handaxe.experiments.evolution.records import measures_for
@@ -140,7 +140,7 @@ def _memory(spec: RunSpec, steps: int, learner: LearnerFacts, declared: Declared
     records = (BYTES_PER_CENSUS + 8 * more_columns) * steps / spec.record_every
     causes: Settings = {"steps": steps, "record_every": spec.record_every}
     if spec.diets:
-        row_bytes = 8 * (len(OBITUARY) + len(declared.columns))
+        row_bytes = 8 * (len(obituary_of(spec.world)) + len(declared.columns))
         records += row_bytes * checking.likely_deaths(spec.world, steps)
         causes["keep"] = ["diets"]
     if spec.islands.count > 1:

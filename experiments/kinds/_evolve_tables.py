@@ -103,7 +103,7 @@ def after_extinction(
     else:
         rows = {"step": later, "population": 0, "agent_steps": summary["agent_steps"]}
         if last["step"] >= summary["extinct_at"]:  # whoever it counts then died, and that was all
-            rows |= {total: int(last[total]) for total in RUNNING_TOTALS}
+            rows |= {total: int(last[total]) for total in RUNNING_TOTALS if total in last}
             rows["deaths"] += int(last["population"])
     kept = table[table["step"].isin(due)]
     return pd.concat([kept, pd.DataFrame(rows)] if later.size else [kept], ignore_index=True)

@@ -103,7 +103,8 @@ class Evolve(Kind):
         changing = any("season" in key for key in settings if key.startswith("schedule."))
         if changing or seasons.get("random") or settings["world.fixed_season"] is not None:
             return None
-        return int(sum(seasons.get("lengths") or [settings["world.season_length"]] * 2))
+        equal = [settings["world.season_length"]] * settings.get("world.food_types", 2)
+        return int(sum(seasons.get("lengths") or equal))
 
 
 class Evolving(Simulation):

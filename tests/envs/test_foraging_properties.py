@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handaxe.envs import ForagingConfig, ForagingWorld
-from handaxe.envs.foraging.state import OBITUARY
+from handaxe.envs.foraging.state import obituary_of
 
 pytestmark = pytest.mark.kernels
 
@@ -108,7 +108,7 @@ def test_the_cap_holds_and_every_id_has_one_life(config, seed):
         assert (world.trait("parent")[step.children] == before.trait("id")[step.parents]).all()
         moved_out = step.children != step.parents
         assert not np.isin(step.children[moved_out], step.parents).any()
-        dead = world.take_obituaries()[:, OBITUARY.index("id")]
+        dead = world.take_obituaries()[:, obituary_of(config).index("id")]
         assert dead.tolist() == before.trait("id")[step.died].tolist()
     assert known == set(range(500, 500 + len(known)))
 

@@ -98,7 +98,7 @@ def test_the_census_comes_after_acting_and_before_dying():
     census = blank_censuses(1)
     world.step([4, 0], census)
     assert world.population == 0
-    counts = dict(zip(COUNTS, census.counts[0], strict=True))
+    counts = dict(zip(COUNTS, census.counts[0], strict=False))
     assert [counts[name] for name in ("step", "population", "deaths", "eaten_0")] == [0, 2, 0, 1]
     assert dict(zip(MEANS, census.means[0], strict=True)) == pytest.approx(
         {

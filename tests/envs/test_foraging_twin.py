@@ -69,8 +69,9 @@ class LuckyTwin(Twin):
         super().turn_over()
 
     def happens(self, chance, to, what):
-        bits = mixed(self.key + self.slots[to.id] * GOLDEN)
-        return (bits % 2**32 if what in ("birth", "seeing 1") else bits >> 32) / 2**32 < chance
+        pair, second = divmod(int(what[-1]), 2) if "seeing" in what else (0, what == "birth")
+        bits = mixed(self.key + (self.slots[to.id] + (pair << 32)) * GOLDEN)
+        return (bits % 2**32 if second else bits >> 32) / 2**32 < chance
 
     def take_any(self, items):
         if self.taking == "victim" and len(items) > self.config.max_population:
@@ -99,7 +100,7 @@ class LuckyTwin(Twin):
 
 @given(foraging_configs(), st.sampled_from([None, None, 1]), st.integers(0, 2**32))
 def test_both_have_one_trajectory(config, fixed_season, seed):
-    config = config.changed({"fixed_season": fixed_season})
+    config = config.changed({"fixed_season": fixed_season and config.food_types - 1})
     world, twin = ForagingWorld(config, seed), LuckyTwin(config, Stream(seed))
     rng = np.random.default_rng(seed)
     while world.population and world.time < 25:

@@ -40,6 +40,7 @@ class Eaters:
     st.sampled_from([None, 1]),
 )
 def test_a_lone_forager_has_the_trajectory_of_the_core(config, seed, food_energy, fixed_season):
+    fixed_season = fixed_season and config.food_types - 1
     fields = asdict(config) | {"food_energy": food_energy, "fixed_season": fixed_season}
     env = single("Forager", **fields)
     world = ForagingWorld(env.unwrapped.config, seed)

@@ -13,6 +13,7 @@ def foraging_configs(draw, **fixed):
     switches = ["see_agents", "see_distant_food", "types_look_alike", "lamarckian"]
     fields = {name: draw(st.booleans()) for name in [*switches, "neutral_aptitude"]} | {
         "size": size,
+        "food_types": draw(st.sampled_from([2, 2, 1, 3, 4, 8])),
         "food_sources": draw(st.integers(0, size**2)),
         "max_food": draw(st.integers(1, 6)),
         "seasonal_share": draw(st.sampled_from([1.0, 0.7, 0.0])),

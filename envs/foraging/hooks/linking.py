@@ -21,7 +21,7 @@ from handaxe.envs.foraging.part import HOOKS, PartError, Programs, hooks_of
 from handaxe.envs.foraging.saved_state import ranges
 from handaxe.envs.foraging.traits import LARGEST
 
-_READ_ONLY = ("id", "parent", "age", "eaten_0", "eaten_1", "action", "gains_skill")
+_READ_ONLY = ("id", "parent", "age", "action", "gains_skill")
 # What may be set in some hooks only, since the rest of a step has already relied on it.
 _SET_ONLY_IN = {
     "reward": ("after_eating",),
@@ -178,8 +178,8 @@ class _LinkedPart:
         return name in self._named or not self._compiled
 
     def _individual(self, hook: str) -> Record:
-        limits, agents = ranges(self._declared), self._world.agents._asdict()
-        fields = {key: Field(agents[key], 0) for key in _READ_ONLY}
+        limits, agents = ranges(self._declared), state.by_slot(self._world)
+        fields = {key: Field(agents[key], 0) for key in (*_READ_ONLY, *self._declared.config.eaten)}
         fields["_food_here"] = Field(self._world.scratch.food_here, 0)
         for key in ("energy", "aptitude", "skill", *_SET_ONLY_IN):
             writes: Writes = "wrap" if key in ("row", "column") else "clip"
@@ -207,12 +207,14 @@ class _LinkedPart:
         return Record("the world", fields, settings, methods=WORLD_METHODS, others=tuple(config))
 
     def _source(self) -> Record:
-        row, column, food_type, units = self._world.parts.source[:, None]
+        config = self._declared.config
+        row, column, food_type, units, allowed = self._world.parts.source[:, None]
         fields = {
             "row": Field(row),
             "column": Field(column),
-            "food_type": Field(food_type, writes="refuse", low=0, high=1),
-            "units": Field(units, writes="clip", low=1, high=self._declared.config.max_food),
+            "food_type": Field(food_type, writes="refuse", low=0, high=config.food_types - 1),
+            "units": Field(units, writes="clip", low=1, high=config.max_food),
+            "allowed": Field(allowed, writes="refuse", low=0, high=1),
         }
         return Record("a source", fields)
 

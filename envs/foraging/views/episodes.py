@@ -12,7 +12,7 @@ from handaxe.envs.foraging import ForagingConfig, ForagingWorld, Step
 from handaxe.envs.foraging.declared import MATE
 from handaxe.envs.foraging.part_table import PartSettings
 from handaxe.envs.foraging.schedule import Schedule
-from handaxe.envs.foraging.state import OBITUARY
+from handaxe.envs.foraging.state import obituary_of
 from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.inputs import fresh_seed, not_started
 
@@ -56,7 +56,8 @@ class WorldSetup:
 
 def further_traits(world: ForagingWorld) -> list[str]:
     """The traits that parts and learners have added."""
-    return [name for name in world.obituary_columns[len(OBITUARY) :] if name != MATE]
+    added = world.obituary_columns[len(obituary_of(world.config)) :]
+    return [name for name in added if name != MATE]
 
 
 class Episodes:

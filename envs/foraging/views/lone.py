@@ -15,9 +15,9 @@ from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.pinning import row_of
 from handaxe.envs.core.arrays import Arrays, unpack_bits
 from handaxe.envs.core.checks import fits_in_memory
-from handaxe.envs.foraging.config import ForagingConfig
-from handaxe.envs.foraging.sight import FOOD_HERE
-from handaxe.envs.foraging.state import ACTIONS, SEASON, STEP, World, empty_world
+from handaxe.envs.foraging.config import ACTIONS, ForagingConfig
+from handaxe.envs.foraging.sight import food_by_type
+from handaxe.envs.foraging.state import SEASON, STEP, World, empty_world
 from handaxe.envs.foraging.stepping import forage, look_ahead, populate
 from handaxe.envs.foraging.views.scene import ForagingScene
 from handaxe.envs.interfaces.inputs import many_choices, one_choice
@@ -74,13 +74,13 @@ class LoneForagers:
         return {"skill": skills.copy(), "season": seasons.copy()}
 
     def scene(self, index: int) -> ForagingScene:
-        grid, agents, size = self.worlds.grid, self.worlds.agents._asdict(), self.config.size
-        shown, names = grid.visible[index] & FOOD_HERE, ("id", "row", "column", "aptitude", "skill")
+        grid, agents = self.worlds.grid, self.worlds.agents._asdict()
+        names = ("id", "row", "column", "aptitude", "skill")
         return ForagingScene(
             self.config,
             time=self.worlds.tally[index, STEP].item(),
             season=self.worlds.tally[index, SEASON].item(),
-            food=np.where(shown == [[1], [2]], grid.food[index], 0).reshape(2, size, size),
+            food=food_by_type(self.config, grid.food[index], grid.visible[index]),
             agents={name: agents[name][index].copy() for name in names},
             yours=0,
         )

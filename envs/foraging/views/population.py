@@ -37,8 +37,10 @@ class PopulationSetup(WorldSetup):
         size = _BYTES_PER_CELL * config.size**2 + _BYTES_PER_AGENT * config.max_population
         fits_in_memory(config.memory + size, size=config.size, max_population=config.max_population)
         food = max(MOST_FOOD if each.parts else each.max_food for each in self.configs)
-        most = np.array([food] * 2 + [config.max_population, 1, 1, 1], np.float32)
-        self.state_space = Box(0, np.tile(most, (config.size, config.size, 1)), dtype=np.float32)
+        last_season = max(config.food_types - 1, 1)
+        most = [food] * config.food_types + [config.max_population, 1, 1, last_season]
+        highs = np.tile(np.array(most, np.float32), (config.size, config.size, 1))
+        self.state_space = Box(0, highs, dtype=np.float32)
 
 
 class ForagingView(ParallelView):
@@ -57,7 +59,7 @@ class ForagingView(ParallelView):
         self._episodes.seed(seed)
 
     def _state(self) -> NDArray[np.float32]:
-        """For each cell: the two foods, agents, their mean aptitude and skill, and the season."""
+        """For each cell: each food, agents, their mean aptitude and skill, and the season."""
         world, size = self.world, self.world.config.size
         agents = world.individuals()
         cells = agents["row"] * size + agents["column"]
@@ -66,7 +68,8 @@ class ForagingView(ParallelView):
             np.bincount(cells, agents[trait], size**2) / np.maximum(crowds, 1)
             for trait in ("aptitude", "skill")
         ]
-        channels = [*world.food().reshape(2, -1), crowds, *means, np.full(size**2, world.season)]
+        foods = world.food().reshape(-1, size**2)
+        channels = [*foods, crowds, *means, np.full(size**2, world.season)]
         return np.stack(channels, axis=1).astype(np.float32).reshape(size, size, -1)
 
     def _scene(self) -> ForagingScene:
