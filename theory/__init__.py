@@ -1,8 +1,6 @@
 """Predictions: formulas and solvers that share no dynamics with the simulations that they judge."""
 
 from handaxe.theory.artifact.ceilings import least_squared_distance
-from handaxe.theory.artifact.choice import acceptance, fixation_probability
-from handaxe.theory.artifact.forecast import Forecast
 from handaxe.theory.artifact.landscapes import mean_change, stationary_loss
 from handaxe.theory.artifact.laws import (
     NoStationaryLaw,
@@ -11,7 +9,7 @@ from handaxe.theory.artifact.laws import (
     stationary_distance,
 )
 from handaxe.theory.artifact.learners import fictitious, social, trial_and_error
-from handaxe.theory.artifact.process import Process
+from handaxe.theory.artifact.process import Forecast, Process, acceptance, fixation_probability
 from handaxe.theory.artifact.solver import RadialSolver, Transient
 from handaxe.theory.foragers.diets import Diversity, diversity
 from handaxe.theory.foragers.invasion import Invasibility, ResidentsDieOut, SingularAptitude

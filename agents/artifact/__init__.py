@@ -1,8 +1,7 @@
 """The logit learners of the artifact world."""
 
-from handaxe.agents.artifact.fictitious import Fictitious
+from handaxe.agents.artifact.lone import Fictitious, TrialAndError
 from handaxe.agents.artifact.social import Social
-from handaxe.agents.artifact.trial_and_error import TrialAndError
 
 LEARNERS = {"trial_and_error": TrialAndError, "fictitious": Fictitious, "social": Social}
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from handaxe.envs.artifact.config import MAX_DIMENSIONS, ArtifactConfig, Floats, coordinates
+from handaxe.envs.artifact.config import ArtifactConfig, Floats
 from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.rules import Parameters, drift, failed, payoff, squared_distance
 from handaxe.envs.compiler.kernels import inline, kernel
@@ -149,18 +149,6 @@ def _loop(update: Callable[..., int], drifting: bool) -> Callable[..., int]:
         return 0
 
     return loop
-
-
-def single_position(position: ArrayLike, stream: Stream) -> Floats:
-    """Check the arguments of a learner's `propose`."""
-    if not isinstance(stream, np.ndarray) or stream.dtype != np.uint64 or stream.shape != (1,):
-        raise ValueError(f"stream must come from new_stream(seed), got {stream!r}")
-    if not stream.flags.writeable:
-        raise ValueError("stream is read-only, so it cannot advance: pass a copy of it")
-    point = coordinates("position", position)
-    if point.ndim != 1 or not 1 <= point.size <= MAX_DIMENSIONS:
-        raise ValueError(f"position must be the traits of one artifact, got shape {point.shape}")
-    return point
 
 
 @inline

@@ -15,8 +15,7 @@ from gymnasium import Space
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
-from handaxe.agents.artifact.fictitious import Fictitious
-from handaxe.agents.artifact.trial_and_error import TrialAndError
+from handaxe.agents.artifact.lone import Fictitious, TrialAndError
 from handaxe.envs.artifact.config import MAX_DIMENSIONS, length
 from handaxe.envs.core.checks import user_path, whole
 from handaxe.envs.core.files import write_atomically
@@ -109,16 +108,13 @@ class LogitAgent:
             raise ValueError(f"{self.learner} must see the optimum: make the env with tier='easy'")
 
     def _learner(self, settings: dict[str, float]) -> TrialAndError | Fictitious:
-        raise NotImplementedError
+        return self.rule(**settings)
 
 
 class TrialAndErrorAgent(LogitAgent):
     """Gaussian trials. Without `insight` it is blind, and runs on every tier."""
 
     rule = TrialAndError
-
-    def _learner(self, settings: dict[str, float]) -> TrialAndError:
-        return TrialAndError(**settings)
 
 
 class FictitiousAgent(LogitAgent):

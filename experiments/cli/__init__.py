@@ -20,11 +20,6 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _group() -> None:
-    pass
-
-
 for _module in pkgutil.iter_modules(__path__):
     if not _module.name.startswith("_"):
         app.command()(getattr(importlib.import_module(f"{__name__}.{_module.name}"), _module.name))

@@ -1,5 +1,6 @@
 """The settings of `improve`, checked."""
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import fields
@@ -30,16 +31,6 @@ if TYPE_CHECKING:
 MAX_TRIALS = 10**15
 COLUMNS = ("chain", "trial", "distance", "payoff")  # of the history, before any measures
 WORLD_SETTINGS = tuple(field.name for field in fields(ArtifactConfig))
-RUN_SETTINGS = (
-    "process",
-    "trials",
-    "chains",
-    "record_every",
-    "start",
-    "radial",
-    "measures",
-    "compiled",
-)
 
 
 def process_defaults(process: str | Callable[..., Any]) -> dict[str, Any]:
@@ -54,7 +45,21 @@ def process_defaults(process: str | Callable[..., Any]) -> dict[str, Any]:
 
 
 class ImprovementPlan:
-    """The checked settings of `improve`. Making one compiles nothing and simulates nothing."""
+    """The checked settings of `improve`. Making one compiles nothing and simulates nothing.
+
+    Args:
+        chains: A chain's path does not depend on how many others there are.
+        record_every: Trials between records. The start and the last trial are always recorded.
+        start: A distance (in a random direction), one artifact, or one artifact for each chain.
+            The default is the distance √dimensions, at which each trait is about 1 off.
+        radial: Simulate the distance alone, which has the same law and costs the same in any
+            number of dimensions. By default this is done wherever it can be.
+        measures: Further columns of the history, each a function or its "module:name". It is given
+            one chain's "distance" and "payoff", and unless `radial` its "position", with a row for
+            each individual, and returns one number.
+        compiled: If false, your own process and payoff run as ordinary Python, for debugging.
+        **keywords: The fields of `ArtifactConfig`, and the settings of the process.
+    """
 
     def __init__(
         self,
@@ -186,3 +191,6 @@ class ImprovementPlan:
                 f"chain, of shape ({self.chains}, {dimensions}), got shape {points.shape}"
             )
         return points.reshape(-1, dimensions)
+
+
+RUN_SETTINGS = tuple(inspect.signature(ImprovementPlan).parameters)[:-1]  # all but **keywords

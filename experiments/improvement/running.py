@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from handaxe.agents.artifact.chains import Chains
 from handaxe.envs.artifact.config import Floats
@@ -15,10 +15,8 @@ from handaxe.envs.artifact.world import new_streams
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import flag, whole
 from handaxe.envs.streams import Seed, seed_sequence
-from handaxe.experiments.improvement.measuring import Measured
 from handaxe.experiments.improvement.plan import COLUMNS, ImprovementPlan
-from handaxe.experiments.improvement.saving import recorded, restored, saved, upgraded
-from handaxe.experiments.measures import GivenMeasures
+from handaxe.experiments.improvement.state import Measured, recorded, restored, saved, upgraded
 from handaxe.experiments.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -225,15 +223,9 @@ def improve(
     process: str | Callable[..., Any],
     *,
     trials: int,
-    chains: int = 32,
     seed: Seed = None,
-    record_every: int = 1,
-    start: ArrayLike | None = None,
-    radial: bool | None = None,
-    measures: GivenMeasures = None,
-    compiled: bool = True,
     progress: bool = True,
-    **keywords: Any,
+    **settings: Any,
 ) -> Improvement:
     """Simulate independent chains of "trial_and_error", "fictitious" or "social" learning.
 
@@ -241,31 +233,13 @@ def improve(
         process: The learner, named as its function in `handaxe.theory`. It may also be your own
             function `(position, rng, ...)` that returns a trial, or that function's "module:name".
         trials: How many each chain makes, whether they are accepted or not.
-        chains: A chain's path does not depend on how many others there are.
         seed: None takes a fresh one, which the result keeps as `seed`.
-        record_every: Trials between records. The start and the last trial are always recorded.
-        start: A distance (in a random direction), one artifact, or one artifact for each chain.
-            The default is the distance √dimensions, at which each trait is about 1 off.
-        radial: Simulate the distance alone, which has the same law and costs the same in any
-            number of dimensions. By default this is done wherever it can be.
-        measures: Further columns of the history, each a function or its "module:name". It is given
-            one chain's "distance" and "payoff", and unless `radial` its "position", with a row for
-            each individual, and returns one number.
-        compiled: If false, your own process and payoff run as ordinary Python, for debugging.
         progress: Whether a long run shows how far it is, in a terminal or a notebook.
-        **keywords: The fields of `ArtifactConfig`, and the settings of the process.
+        **settings: The other arguments of `ImprovementPlan`, which describes them: `chains`,
+            `record_every`, `start`, `radial`, `measures`, `compiled`, the fields of
+            `ArtifactConfig`, and the settings of the process.
     """
-    plan = ImprovementPlan(
-        process,
-        trials=trials,
-        chains=chains,
-        record_every=record_every,
-        start=start,
-        radial=radial,
-        measures=measures,
-        compiled=compiled,
-        **keywords,
-    )
+    plan = ImprovementPlan(process, trials=trials, **settings)
     run = Improvement(plan, seed)
     run.advance(plan.trials, progress)
     return run

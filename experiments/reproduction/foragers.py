@@ -12,8 +12,7 @@ from handaxe.envs.foraging.census import MIDDLES
 from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS
 from handaxe.experiments.reproduction.claims import first_zero
-from handaxe.experiments.reproduction.plan import Size, Spec
-from handaxe.experiments.studies.loading import StoredRun
+from handaxe.experiments.reproduction.plan import Size, Spec, StoredRun
 from handaxe.experiments.veering import GENERALISTS
 
 AGUILAR = "Aguilar, Bennati & Helbing (2019)"

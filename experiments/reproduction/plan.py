@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from handaxe.envs.core.files import fingerprint
 from handaxe.experiments.analysis.intervals import Estimate
 from handaxe.experiments.reproduction.claims import Case, Claim, Criterion, Source, judge
-from handaxe.experiments.studies.loading import StoredRun, stored_runs
+from handaxe.experiments.studies.folder import Folder
 
 Spec = dict[str, Any]  # a study, without its seed
 Specs = dict[str, Spec]  # by the path of their folder, which two reproductions may share
@@ -43,6 +44,13 @@ class Size:
 QUICK, FULL = Size(name="quick", batches=3), Size(name="full", batches=30)
 
 
+class StoredRun(NamedTuple):
+    condition: int  # its place in the study
+    settings: dict[str, Any]
+    summary: dict[str, Any]
+    table: pd.DataFrame
+
+
 @dataclass
 class Lab:
     """The finished studies of one reproduction, and what it finds in them."""
@@ -56,8 +64,12 @@ class Lab:
 
     def runs(self, study: str, table: str = "history") -> Iterator[StoredRun]:
         """Those that did not die out. The record of the reproduction names the others."""
-        stored = stored_runs(self.folder / study, table)
-        return (run for run in stored if run.summary.get("extinct_at") is None)
+        stored = Folder.open(self.folder / study)
+        for run in stored.finished():
+            summary, found = run.receipt["summary"], stored.table(table, run)
+            if found is not None and summary.get("extinct_at") is None:
+                settings = stored.manifest["conditions"][run.condition]["settings"]
+                yield StoredRun(run.condition, settings, summary, found.to_pandas())
 
     def by_settings(self, study: str, table: str, *keys: str) -> dict[Any, list[StoredRun]]:
         """The runs, by their values of these settings."""

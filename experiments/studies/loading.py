@@ -1,10 +1,9 @@
 """Read a study folder, finished or not, also while it is being written."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -150,32 +149,3 @@ def _joined(parts: list[Any]) -> pd.DataFrame:
     if "island" in frame:
         frame["island"] = frame["island"].fillna(0).astype("int64")
     return frame
-
-
-class StoredRun(NamedTuple):
-    name: str
-    condition: int  # its place in the manifest
-    settings: dict[str, Any]
-    summary: dict[str, Any]
-    table: pd.DataFrame
-
-
-def stored_runs(
-    folder: Path, table: str = "history", damaged: Callable[[str], None] | None = None
-) -> Iterator[StoredRun]:
-    """The finished runs, one at a time. A damaged one raises, or is told to `damaged`."""
-    stored = Folder.open(folder)
-    for run in stored.finished(damaged):
-        try:
-            found = stored.table(table, run)
-        except DamagedFile as error:
-            if not damaged:
-                raise
-            damaged(str(error))
-            continue
-        if found is not None:
-            settings = stored.manifest["conditions"][run.condition]["settings"]
-            frame = found.to_pandas(use_threads=False)
-            yield StoredRun(
-                run.receipt["run"], run.condition, settings, run.receipt["summary"], frame
-            )

@@ -87,7 +87,8 @@ def test_each_setting_of_improve_changes_the_run_or_is_refused(process, base, re
 
     own = {field.name for field in fields(LEARNERS[process])}
     others = {field.name for kind in LEARNERS.values() for field in fields(kind)} - own
-    names = {*inspect.signature(improve).parameters} - {"process", "progress", "keywords"}
+    names = {"seed", *inspect.signature(ImprovementPlan).parameters} - {"process", "keywords"}
+    names.remove("compiled")  # which must not change the run
     names |= {field.name for field in fields(ArtifactConfig)} | own | others
     assert refused_among(names, run) == refused | others
 

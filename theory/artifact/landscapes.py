@@ -11,8 +11,8 @@ from scipy import stats
 from handaxe.envs.artifact.config import LANDSCAPES, MAX_LENGTH, ArtifactConfig, length
 from handaxe.envs.core.checks import choice, real
 from handaxe.theory.arguments import Floats, numbers
-from handaxe.theory.artifact.choice import acceptance
 from handaxe.theory.artifact.laws import Law, NoStationaryLaw, require_settling
+from handaxe.theory.artifact.process import acceptance
 
 _REACH = 9  # step sizes, on each side of the trials' mean
 _SEARCH_NODES, _NODES = 64, 600  # along each trait

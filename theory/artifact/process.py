@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from handaxe.envs.artifact.config import MAX_LENGTH, CopyingRule
+from handaxe.envs.artifact.config import MAX_LENGTH, ArtifactConfig, CopyingRule, Culture
 from handaxe.envs.core.checks import real
-from handaxe.theory.arguments import axes_or_new, counts, distances
-from handaxe.theory.artifact.choice import acceptance, fixation_probability
-from handaxe.theory.artifact.forecast import Forecast, sampled_times, solved_means
+from handaxe.theory.arguments import Floats, axes_or_new, counts, distances, numbers
+from handaxe.theory.artifact.grid import build_grid, propagate
 from handaxe.theory.artifact.laws import (
     Law,
     NoStationaryLaw,
@@ -29,6 +28,68 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SMALL = 0.1  # what "much less than 1" means in the conditions for an approximation
+# These keep a forecast to a few seconds and within about half a percent.
+_REFINEMENT, _MOST_CELLS, _TIMES = 0.5, 1200, 40
+
+
+def acceptance(gain: ArrayLike, *, sensitivity: float) -> Any:
+    """Eq. 1: the chance of adopting an artifact that pays `gain` more than the current one."""
+    return special.expit(_advantage(gain, sensitivity))
+
+
+def fixation_probability(
+    gain: ArrayLike, *, sensitivity: float, population: int, copying: CopyingRule = "payoff"
+) -> Any:
+    """Eq. C-3: the chance that everyone ends up with an artifact that one individual holds.
+
+    It pays `gain` more than that of the others: z² - z'² for the quadratic payoff.
+    """
+    culture = Culture(population=population, copying=copying)
+    size = culture.population
+    advantage = _advantage(gain, sensitivity)
+    if culture.copying == "random":
+        advantage = np.zeros_like(advantage)
+    # Past these bounds no digit changes, and within them there is no 0/0 or 0·∞.
+    strength = np.clip(np.abs(advantage), 1e-100, 1e100)
+    if_better = np.expm1(-strength) / np.expm1(-size * strength)
+    return if_better * np.exp(-(size - 1) * strength * (advantage < 0))
+
+
+def _advantage(gain: ArrayLike, sensitivity: float) -> Floats:
+    gains = numbers("gain", gain, -1e300, 1e300)
+    sensitivity = ArtifactConfig(sensitivity=sensitivity).sensitivity
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.where(gains == 0, 0.0, sensitivity * gains)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What `Process.mean_distance` returns."""
+
+    trials: NDArray[np.int64]
+    distances: Floats
+    method: str  # "radial solver" or "diffusion"
+    in_range: bool  # whether steps are small enough, and innovations rare enough, for that method
+
+    def __repr__(self) -> str:
+        last = self.trials.argmax()
+        return (
+            f"<Forecast by the {self.label}: mean distance {self.distances.flat[last]:.3g} "
+            f"after {self.trials.flat[last]:,} trials>"
+        )
+
+    @property
+    def label(self) -> str:
+        return self.method + ("" if self.in_range else ", outside its range")
+
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw the mean distance against time. `style` is for `Axes.plot`."""
+        panel, order = axes_or_new(ax), np.argsort(self.trials, axis=None)
+        style = {"label": f"theory ({self.label})"} | style
+        panel.plot(self.trials.flat[order], self.distances.flat[order], **style)
+        panel.set(xlabel="trial", ylabel="distance from the optimum")
+        panel.legend()
+        return panel
 
 
 @dataclass(frozen=True)
@@ -165,12 +226,12 @@ class Process:
             with suppress(ValueError):  # Eq. C-3 does not hold, or the grid would be too large
                 chain.require_fixation()
                 return Forecast(
-                    times, solved_means(chain, start, speed * times), "radial solver", uniform
+                    times, _solved_means(chain, start, speed * times), "radial solver", uniform
                 )
 
         # At an innovation_rate of 1 all learn alone, however many they are.
         process = replace(self, copying="random", models=1) if self.innovation_rate == 1 else self
-        sample = sampled_times(times)
+        sample = _sampled_times(times)
         means = np.array([start, *(process.transient(start, time).mean() for time in sample[1:])])
         step = math.sqrt(process.trial_law.trait_variance + process.copy_error**2)
         advantage = (process.selection + process.trial_law.paper_pull) * step * means.max()
@@ -277,3 +338,21 @@ class Process:
             raise NoStationaryLaw(
                 "there is no stationary law: at innovation_rate 0 no new artifact ever appears"
             )
+
+
+def _sampled_times(times: NDArray[Any]) -> NDArray[np.int64]:
+    """Whole times from 0, close enough together for the rest to be interpolated."""
+    if times.size <= _TIMES:
+        chosen = [np.floor(times).ravel(), np.ceil(times).ravel()]
+    else:
+        last = math.ceil(times.max())
+        chosen = [np.linspace(0, last, _TIMES), np.geomspace(1, max(last, 1), 3 * _TIMES)]
+    return np.unique(np.concatenate([[0], *chosen]).round()).astype(np.int64)
+
+
+def _solved_means(chain: Process, start: float, times: NDArray[Any]) -> Any:
+    """The mean distance at each time, on a coarse grid."""
+    sample = _sampled_times(times)
+    grid = build_grid(chain, _REFINEMENT, start, sample[-1], most_cells=_MOST_CELLS)
+    begun = np.eye(1, grid.distances.size, grid.distances.size - 1)[0]
+    return np.interp(times, sample, propagate(grid.transitions, begun, sample, grid.distances))

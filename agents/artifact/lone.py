@@ -1,4 +1,4 @@
-"""Fictitious learning: trials imagined within a radius, the better ones more often (Eq. 2)."""
+"""The two ways to learn alone: trial and error, and fictitious learning (Eq. 2)."""
 
 from functools import lru_cache
 from typing import Annotated
@@ -7,18 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from handaxe.agents.artifact.ball import ball_trial
-from handaxe.agents.artifact.chains import (
-    ArtifactProcess,
-    Chain,
-    Chains,
-    Timetable,
-    chain_kernel,
-    single_position,
-)
-from handaxe.envs.artifact.config import ArtifactConfig, Floats, Length
-from handaxe.envs.artifact.landscape import Landscape
+from handaxe.agents.artifact.chains import ArtifactProcess, Chain, Chains, Timetable, chain_kernel
+from handaxe.envs.artifact import ArtifactConfig, Landscape
+from handaxe.envs.artifact.config import MAX_DIMENSIONS, Floats, Length, Share, coordinates
 from handaxe.envs.artifact.payoffs import QUADRATIC, shortfall
-from handaxe.envs.artifact.rules import Parameters, failed, try_out
+from handaxe.envs.artifact.rules import Parameters, failed, gaussian_trial, try_out
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.draws import exponential
 from handaxe.envs.core.settings import Between, settings
@@ -27,6 +20,42 @@ from handaxe.envs.streams import Stream
 MAX_CANDIDATES = 1_000_000  # for one trial, on landscapes that need rejection sampling
 MAX_CONTRAST = 1e12  # accuracy·radius·(radius + distance); a draw costs up to its square root
 _EXHAUSTED, _ABOVE_CEILING = -1, -2
+
+
+@settings
+class TrialAndError(ArtifactProcess):
+    """Tries an artifact drawn from N((1 - insight)·x, step_size²) in every trait."""
+
+    step_size: Length = 0.1  # σ
+    insight: Share = 0.0  # α: at 0 trials are blind, at 1 they are centred on the optimum
+
+    def propose(self, position: ArrayLike, stream: Stream) -> Floats:
+        """The artifact to try next, given the current one as an offset from the optimum."""
+        point = _single_position(position, stream)
+        trial = np.empty_like(point)
+        _propose_gaussian(stream, self.step_size, self.insight, point, trial)
+        return trial
+
+    def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
+        _run_gaussian(landscape, (self.step_size, self.insight), chains, timetable)
+
+
+@chain_kernel
+@inline
+def _run_gaussian(
+    stream: Stream, parameters: Parameters, learner: tuple[float, float], chain: Chain
+) -> int:
+    positions, payoffs, _, trial = chain
+    step_size, insight = learner
+    gaussian_trial(stream, parameters.dimensions, step_size, insight, positions[0], trial)
+    return int(try_out(stream, parameters, positions, payoffs, 0, trial).adopted)
+
+
+@kernel
+def _propose_gaussian(
+    stream: Stream, step_size: float, insight: float, point: Floats, trial: Floats
+) -> None:
+    gaussian_trial(stream, point.size, step_size, insight, point, trial)
 
 
 @settings
@@ -48,7 +77,7 @@ class Fictitious(ArtifactProcess):
 
         The landscape is the quadratic one unless given.
         """
-        point = single_position(position, stream)
+        point = _single_position(position, stream)
         landscape = landscape or _quadratic(point.size)
         if point.size != landscape.config.dimensions:
             raise ValueError(
@@ -70,7 +99,8 @@ class Fictitious(ArtifactProcess):
             )
 
     def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
-        self._report(landscape, _run(landscape, (self.accuracy, self.radius), chains, timetable))
+        outcome = _run_fictitious(landscape, (self.accuracy, self.radius), chains, timetable)
+        self._report(landscape, outcome)
 
     def _report(self, landscape: Landscape, outcome: int) -> None:
         landscape.check()
@@ -81,6 +111,18 @@ class Fictitious(ArtifactProcess):
                 f"accuracy={self.accuracy:g} is too high for this landscape: one trial rejected "
                 f"{MAX_CANDIDATES:,} candidates. Lower accuracy or radius, or start nearer the peak"
             )
+
+
+def _single_position(position: ArrayLike, stream: Stream) -> Floats:
+    """Check the arguments of a learner's `propose`."""
+    if not isinstance(stream, np.ndarray) or stream.dtype != np.uint64 or stream.shape != (1,):
+        raise ValueError(f"stream must come from new_stream(seed), got {stream!r}")
+    if not stream.flags.writeable:
+        raise ValueError("stream is read-only, so it cannot advance: pass a copy of it")
+    point = coordinates("position", position)
+    if point.ndim != 1 or not 1 <= point.size <= MAX_DIMENSIONS:
+        raise ValueError(f"position must be the traits of one artifact, got shape {point.shape}")
+    return point
 
 
 @lru_cache(maxsize=16)
@@ -111,8 +153,9 @@ def fictitious_trial(
     return _EXHAUSTED
 
 
+@chain_kernel
 @inline
-def _update(
+def _run_fictitious(
     stream: Stream, parameters: Parameters, learner: tuple[float, float], chain: Chain
 ) -> int:
     positions, payoffs, _, trial = chain
@@ -121,9 +164,6 @@ def _update(
     if outcome < 0:
         return outcome
     return int(try_out(stream, parameters, positions, payoffs, 0, trial).adopted)
-
-
-_run = chain_kernel(_update)
 
 
 @kernel
