@@ -69,11 +69,17 @@ def aptitudes(lab: Lab) -> None:
         above(0),
         {name: foragers.peak(shares[name]) for name in ALGORITHMS.values()},
     )
+    lab.untestable(
+        "QL has a lower variability than PQL.",
+        "That may be the spread of aptitude, or the band of S2 Fig, which we lack. The authors' "
+        "plotting script draws it as the standard deviation of each bin over the last 20 records.",
+    )
     lab.judge(
-        "QL gives less variable aptitudes than PQL.",
+        "Aptitude spreads less under QL than under PQL.",
         "difference in the standard deviation of aptitude within a run",
         below(0),
         {"QL − PQL": _spread(shares["QL"]).minus(_spread(shares["PQL"]))},
+        "ours",
     )
     for name in ("RQL", "DRL"):
         lab.untestable(
@@ -91,9 +97,5 @@ def aptitudes(lab: Lab) -> None:
     caption = (
         "Aptitudes in the last fifth of the run: means over the runs, with 95% bands. The control "
         "leans to the right because founders start at 0.7, and drift is slow to erase that."
-    )
-    lab.note(
-        "We read “variability” as the spread of aptitude within a run. It may instead be the width "
-        "of a band in S2 Fig, which we lack."
     )
     lab.show(figure, caption)

@@ -99,11 +99,9 @@ def learning(lab: Lab) -> None:
         below(0),
         lead("DRL", rises(_OLD, 0), "PQL", "RQL"),
     )
-    lab.untestable(
-        "DRL also learns more slowly than QL.",
-        "QL's table has its own row for the probe, which agents hardly ever meet, so its curve "
-        "stays flat, in the authors' simulator too. Without S1 Fig we cannot tell how they "
-        "read it.",
+    lab.note(
+        "The authors' plotting script draws no curve for QL, so we take “the slowest” to be among "
+        "the networks. Ours is flat, as agents hardly ever meet the probe's row of QL's table."
     )
     caption = (
         f"Means over {len(control)} runs, with 95% bands. Food type 1 is in season in the shaded "

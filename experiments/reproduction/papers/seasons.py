@@ -149,7 +149,8 @@ def long_season(lab: Lab) -> None:
     )
     lab.untestable(
         "Another kind of learning speeds it up.",
-        "We lack the paper's main text and figure, and so the settings of that arm.",
+        "We lack the paper's main text. The authors' plotting script shows that this arm is a "
+        "perceptron too, but it was built with flags that are not published.",
     )
     lab.judge(
         "Learning actions alone speeds it up.", speed, above(0), lead("learn actions"), "ours"
