@@ -27,7 +27,7 @@ class Improve(Kind):
     labels = MappingProxyType({"distance": "distance to the optimum", "payoff": "payoff"})
     tables = ("history", "late")
     extras = ("individuals",)
-    recording = ("record_every", "measures")
+    recording = ("record_every", "measures", "compiled")
     aliases = MappingProxyType({"learner": "process"})
 
     def keys(self) -> list[str]:
@@ -51,7 +51,7 @@ class Improve(Kind):
             settings["start"] = settings["start"][0]
         settings |= asdict(plan.config) | plain("a setting", plan.learner_settings)
         settings |= flatten({"measures": plan.measures.given}) if plan.measures.names else {}
-        defaults = defaults_of(ArtifactConfig) | process_defaults(plan.process)
+        defaults = defaults_of(ArtifactConfig) | process_defaults(plan.process) | {"compiled": True}
         defaults |= {"start": math.sqrt(plan.config.dimensions), "radial": not plan.needs_traits}
         rows = plan.chains * plan.records
         causes = {name: settings[name] for name in ("chains", "trials", "record_every")}

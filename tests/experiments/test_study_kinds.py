@@ -98,6 +98,20 @@ def test_each_key_of_a_kind_reaches_the_run_and_its_name_or_is_refused(name):
     assert taken > 20
 
 
+@pytest.mark.parametrize(
+    ("study", "name", "seed"),
+    [
+        ({"experiment": "improve", "trials": 10}, "c12a35efc51c", 1421185765768674),
+        ({"steps": 10}, "a41d2ae63029", 6906200628119078),
+    ],
+)
+def test_a_new_setting_changes_no_released_name_or_seed(study, name, seed):
+    assert list(Study(study).conditions) == [name]
+    for compiled in (True, False):
+        checked = Study(study | {"compiled": compiled})
+        assert [checked.seed_of(condition, 0) for condition in checked.conditions] == [seed]
+
+
 words = st.sampled_from(["a", "b", "world"])
 names = st.sampled_from(["mixing", "mine:Part", "lab.parts.mine:Part", "parts.mine:Part"])
 tables = st.recursive(st.integers(), lambda inner: st.dictionaries(words, inner), max_leaves=6)
