@@ -30,7 +30,7 @@ from handaxe.envs.streams import Seed
 def spec_for(config: ForagingConfig, seed: int) -> LearnerSpec:
     sets_rewards = any("reward" in names_read(part) for part in config.parts.made.values())
     return LearnerSpec(
-        slots=config.max_population,
+        slots=config.slots,
         inputs=config.inputs,
         actions=len(config.actions),
         seed=seed,

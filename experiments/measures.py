@@ -27,6 +27,20 @@ def checked_measures(given: GivenMeasures) -> ReadOnlyDict:
     return ReadOnlyDict(given or {})
 
 
+class Living(dict[str, Any]):
+    """What a measure is given: a copy of each trait's array. A `State` is found by its name too.
+
+    States are not among the keys, so that the rest is a table with a row for each individual.
+    """
+
+    def __init__(self, traits: Arrays, states: Arrays) -> None:
+        super().__init__({name: array.copy() for name, array in traits.items()})
+        self.states = states
+
+    def __missing__(self, name: str) -> Any:
+        return self.states[name].copy()[()]  # a single number comes as a float
+
+
 class Measures:
     """Functions by the name of their column. Each may be given as a `module:name`.
 
@@ -41,14 +55,15 @@ class Measures:
                 raise ValueError(f"measure {name!r} needs another name: a column has that one")
         self._functions = {name: _found(name, measure) for name, measure in self.given.items()}
 
-    def __call__(self, individuals: Arrays) -> list[float]:
+    def __call__(self, individuals: Arrays, states: Arrays | None = None) -> list[float]:
         """The value of each. Each gets its own copy of the arrays, and may do as it likes."""
-        values = []
+        values, states = [], states or {}
         for name, function in self._functions.items():
             try:
-                value = function({trait: array.copy() for trait, array in individuals.items()})
+                value = function(Living(individuals, states))
             except Exception as error:
-                known = f"; it is given {', '.join(individuals)}" * isinstance(error, KeyError)
+                names = ", ".join([*individuals, *states])
+                known = f"; it is given {names}" * isinstance(error, KeyError)
                 raise ValueError(
                     f"measure {name!r} raised {type(error).__name__}: {error}{known}"
                 ) from error

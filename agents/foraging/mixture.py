@@ -26,6 +26,7 @@ from handaxe.agents.registry import make_learner
 from handaxe.envs.compiler.lanes import aligned_zeros, padded
 from handaxe.envs.core.arrays import checked_actions, checked_births
 from handaxe.envs.foraging import ForagingWorld
+from handaxe.envs.foraging.declared import founders_values
 from handaxe.envs.foraging.traits import KIND, Trait
 
 _MOST_COMPILED = 8  # members, since each adds to the time of compiling
@@ -84,9 +85,7 @@ class Mixture(CompiledLearner):
             for name, declared in traits_of(member).items():
                 trait: Any = declared.resolved(name, {})
                 for column in trait.columns(name):
-                    noise = generator.uniform(-1, 1, slots.size) * (trait.mutation or 0)
-                    values = np.clip(trait.initial + noise, trait.low, trait.high)
-                    world.trait_array(column)[slots] = values
+                    world.trait_array(column)[slots] = founders_values(trait, slots.size, generator)
             if hasattr(member, "found"):
                 _found_without(member, world, others=np.flatnonzero(kinds != kind))
 

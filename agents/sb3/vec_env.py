@@ -30,7 +30,7 @@ class ForagingVecEnv(Seeded, VecEnv):
     """
 
     keywords = Keywords(WorldSetup, config=ForagingConfig)
-    lasting = (*Seeded.lasting, "max_population")
+    lasting = (*Seeded.lasting, "max_population", "life_cycle")
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class ForagingVecEnv(Seeded, VecEnv):
         self.max_episode_steps = max_episode_steps
         self._episodes = Episodes()
         self._actions: NDArray[Any] | None = None
-        slots = self.setup.max_population
+        slots = self.setup.config.slots
         self._returns, self._lengths = np.zeros(slots), np.zeros(slots, np.int64)
         self._lives = np.zeros(slots, np.int64)  # that have ended in each row since the reset
         self._lives_before = self._lives.copy()  # the same, when this world began

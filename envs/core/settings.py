@@ -7,7 +7,8 @@
 
 A number is never taken from text or from true and false, but 1e3 is a whole number, and NumPy's
 numbers and any letter case will do. A field that is itself a class of settings takes a dict too.
-Checks across fields go into `__post_init__`.
+Checks across fields go into `__post_init__`. A static method `completed(given)` may add defaults
+that depend on what was given.
 """
 
 import dataclasses
@@ -80,7 +81,8 @@ def settings(kind: Class) -> Class:
     @wraps(fill)
     def check_and_fill(self: object, /, **given: Any) -> None:
         known_keywords(kind.__name__, given, names)
-        fill(self, **{name: checked(kind, name, value) for name, value in given.items()})
+        given = {name: checked(kind, name, value) for name, value in given.items()}
+        fill(self, **made.completed(given) if hasattr(made, "completed") else given)
 
     made.__init__ = check_and_fill
     return kind

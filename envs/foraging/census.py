@@ -13,12 +13,14 @@ from handaxe.envs.compiler.lanes import (
     convert,
     count_bits,
     load,
+    lowest_bit,
     maximum,
     spread,
     total,
     where,
 )
 from handaxe.envs.foraging.config import EATEN, ForagingConfig
+from handaxe.envs.foraging.loci import ALLELES, RECORDED, count_alleles
 from handaxe.envs.foraging.state import (
     AGENT_STEPS,
     APTITUDE_BINS,
@@ -46,7 +48,7 @@ class Censuses(NamedTuple):
 
     counts: NDArray[np.int64]  # [census, `counts_of`]
     means: NDArray[np.float64]  # [census, `ForagingWorld.means`], which start with MEANS
-    histogram: NDArray[np.int32]  # [census, bin] agents
+    histogram: NDArray[np.int32]  # [census, bin] agents, for each of `ForagingWorld.histograms`
 
 
 BYTES_PER_CENSUS = 8 * (_USUAL_COUNTS + len(MEANS)) + 4 * APTITUDE_BINS  # without traits' columns
@@ -56,11 +58,13 @@ def counts_of(config: ForagingConfig) -> tuple[str, ...]:
     return COUNTS[: _FIRST_EATEN + config.food_types]
 
 
-def blank_censuses(rows: int, means: int = len(MEANS), counts: int = _USUAL_COUNTS) -> Censuses:
+def blank_censuses(
+    rows: int, means: int = len(MEANS), counts: int = _USUAL_COUNTS, bins: int = APTITUDE_BINS
+) -> Censuses:
     return Censuses(
         np.zeros((rows, counts), np.int64),
         np.zeros((rows, means)),
-        np.zeros((rows, APTITUDE_BINS), np.int32),
+        np.zeros((rows, bins), np.int32),
     )
 
 
@@ -89,8 +93,15 @@ def take_census(world: World, censuses: Censuses, row: int) -> None:
     for column in range(len(sums)):
         means[column] = sums[column] / tally[POPULATION]
     means[len(sums)] = max(means[2] - abs(means[0] - 0.5), 0.0) if tally[POPULATION] else np.nan
-    _count_traits(world, means)
     _count_aptitudes(world, censuses.histogram[row])
+    _count_bins(world, censuses.histogram[row][APTITUDE_BINS:])
+    place, parts = _count_traits(world, means), world.parts
+    for locus in range(len(parts.loci)):
+        if parts.loci[locus, RECORDED]:
+            first, place = place, place + int(parts.loci[locus, ALLELES])
+            count_alleles(world, locus, means[first:place])
+    for number in range(parts.recorded.size):
+        means[place + number] = parts.recorded[number]
 
 
 @inline
@@ -117,12 +128,32 @@ def _bin(alive: Lanes, aptitude: Lanes) -> Lanes:
 
 
 @inline
-def _count_traits(world: World, means: NDArray[np.float64]) -> None:
+def _count_bins(world: World, histogram: NDArray[np.int32]) -> None:
+    """The histograms of traits, one after another."""
+    parts, first = world.parts, 0
+    for place in range(histogram.size):
+        histogram[place] = 0
+    for counted in range(len(parts.histograms)):
+        column, bins = parts.histograms[counted, 0], parts.histograms[counted, 1]
+        low, high = parts.heredity[column, 3], parts.heredity[column, 4]
+        for start in groups(world):
+            carriers = as_bits(_carriers(world, column, start))
+            while carriers:
+                value = parts.traits[column, start + lowest_bit(carriers)]
+                place = (
+                    int(min((value - low) / (high - low) * bins, bins - 1)) if value > low else 0
+                )
+                histogram[first + place] += 1
+                carriers &= carriers - 1
+        first += bins
+
+
+@inline
+def _count_traits(world: World, means: NDArray[np.float64]) -> int:
+    """Returns the first place in `means` after those of the traits."""
     counted, place = world.parts.counted, len(MEANS)
     for statistic in range(len(counted)):
         column, kind = counted[statistic, 0], counted[statistic, 1]
-        if place >= means.size:
-            return
         trait, sums, count = world.parts.traits[column], spread(0.0), 0
         for start in groups(world):
             carriers, values = _carriers(world, column, start), load(trait, start)
@@ -138,6 +169,7 @@ def _count_traits(world: World, means: NDArray[np.float64]) -> None:
                 sums += deviations * deviations
             means[place] = np.sqrt(total(sums) / count)
             place += 1
+    return place
 
 
 @inline

@@ -21,9 +21,11 @@ _BYTES_PER_CELL, _BYTES_PER_SLOT = 46, 132  # with two types of food
 # What shapes the arrays, or the observations that agents have already made.
 _STRUCTURE = (
     *("size", "max_population", "view_radius", "see_agents", "see_distant_food"),
-    *("types_look_alike", "skill_needed_to", "crowding", "food_types"),
+    *("types_look_alike", "skill_needed_to", "crowding", "food_types", "life_cycle"),
 )
-_OF_TURNOVER = ("max_age", "max_energy", "min_population", "lamarckian")
+_OF_HAZARDS = ("max_age", "max_energy", "min_population")
+_OF_TURNOVER = (*_OF_HAZARDS, "lamarckian")
+_SIZES = ("initial_population", "max_population")
 
 
 class Idle(NamedTuple):
@@ -65,6 +67,11 @@ class ForagingConfig:
     success_exponent: Annotated[float, Between(0, 1000)] = 2.0
     immortal: bool = False  # no deaths and no births
 
+    # In the other two the population is constant, and parents are drawn by fitness.
+    life_cycle: Literal["continuous", "wright_fisher", "moran"] = "continuous"
+    # After so many steps, wright_fisher replaces everyone, and moran replaces one.
+    generation_steps: Annotated[int, Between(1, LONGEST_RUN)] = 100
+
     # The authors' variants.
     see_agents: bool = False  # five more bits: another agent here, and in each sector
     see_distant_food: bool = True  # if not, the four sector bits stay 0
@@ -84,8 +91,24 @@ class ForagingConfig:
     # Further rules: the settings of each, under a built-in name or a "module:Name".
     parts: Any = NO_PARTS
 
+    @staticmethod
+    def completed(given: dict[str, Any]) -> dict[str, Any]:
+        """A constant population has one size, which may be given under either name."""
+        if given.get("life_cycle", "continuous") == "continuous":
+            return given
+        sizes = [given[name] for name in _SIZES if name in given]
+        return dict.fromkeys(_SIZES, [*sizes, ForagingConfig.initial_population][0]) | given
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", PartSettings.of(self.parts))
+        if self.replaced and self.immortal:
+            raise ValueError(f"life_cycle={self.life_cycle!r} cannot hold in an immortal world")
+        if self.replaced and self.initial_population != self.max_population:
+            raise ValueError(
+                f"life_cycle={self.life_cycle!r} keeps the population constant, so "
+                f"initial_population={self.initial_population} must equal "
+                f"max_population={self.max_population}"
+            )
         for name, limit, reason in [
             ("food_sources", self.size**2, f"the cells of a grid of size={self.size}"),
             ("view_radius", (self.size - 1) // 2, f"the widest view that fits size={self.size}"),
@@ -133,6 +156,8 @@ class ForagingConfig:
                 parts = parts.changed(rest, value)
             else:
                 fields[choice("a setting of the world", key, vars(self))] = value
+        if fields.keys() & _SIZES:
+            fields = self.completed({"life_cycle": self.life_cycle} | fields)
         return dataclasses.replace(self, **{"parts": parts} | fields)
 
     def check_change(self, new: "ForagingConfig") -> None:
@@ -168,6 +193,8 @@ class ForagingConfig:
         if self.immortal:
             names = (*_OF_TURNOVER, "aptitude_mutation") if previous else _OF_TURNOVER
             reasons |= dict.fromkeys(names, "nobody dies or is born")
+        of_others = _OF_HAZARDS if self.replaced else ("generation_steps",)
+        reasons |= dict.fromkeys(of_others, f"life_cycle is {self.life_cycle!r}")
         if self.fixed_season is not None:
             reasons |= dict.fromkeys(("season_length", "parts.seasons"), "the season is fixed")
         if self.food_types == 1:
@@ -185,7 +212,8 @@ class ForagingConfig:
             if ":" in name:  # a user's hooks may put a setting of the world to other uses
                 read = names_read(part)
                 reasons = {key: reason for key, reason in reasons.items() if key not in read}
-        return self._idle_in_parts(previous) | {key: Idle(why) for key, why in reasons.items()}
+        idle = {key: Idle(why, switched_off=key not in of_others) for key, why in reasons.items()}
+        return self._idle_in_parts(previous) | idle
 
     def _idle_in_parts(self, previous: "ForagingConfig | None") -> IdleSettings:
         idle = {}
@@ -199,6 +227,16 @@ class ForagingConfig:
                 for key in of_the_start(part):
                     idle[f"parts.{name}.{key}"] = Idle("it concerns the start alone")
         return idle
+
+    @property
+    def replaced(self) -> int:
+        """How many are replaced at the end of a generation; 0 if there are no generations."""
+        return {"continuous": 0, "wright_fisher": self.max_population, "moran": 1}[self.life_cycle]
+
+    @property
+    def slots(self) -> int:
+        """The length of the arrays of individuals. A new generation is made beside the old one."""
+        return self.max_population + self.replaced
 
     @property
     def sexual(self) -> bool:
@@ -226,5 +264,5 @@ class ForagingConfig:
         """Bytes that the world takes, without its learners."""
         further = max(self.food_types - 2, 0)
         cell, slot = _BYTES_PER_CELL + 8 * further, _BYTES_PER_SLOT + 4 * further
-        plain = cell * self.size**2 + slot * self.max_population
+        plain = cell * self.size**2 + slot * self.slots
         return plain + int(self.parts.memory(self))

@@ -1,5 +1,7 @@
 """What the parts and the learner of one world have declared, laid out in its arrays."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,22 +10,35 @@ import numpy as np
 from handaxe.envs.compiler.lanes import aligned_zeros
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging import state
-from handaxe.envs.foraging.census import MEANS, counts_of
+from handaxe.envs.foraging.census import MEANS, MIDDLES, counts_of
 from handaxe.envs.foraging.config import ForagingConfig
-from handaxe.envs.foraging.traits import KIND, Cue, Placed, State, Trait
+from handaxe.envs.foraging.heredity import bounded
+from handaxe.envs.foraging.loci import draw_founders
+from handaxe.envs.foraging.traits import (
+    BOUNDS,
+    KIND,
+    Cue,
+    Locus,
+    Normal,
+    Placed,
+    State,
+    Trait,
+    numbered,
+)
 
 MATE = "mate"  # the id of the second parent, which is kept as a trait
 _TAKEN = {*state.Agents._fields, "died_at", "slot", "food_type", "island", MATE} - {"eaten"}
 
 
 class Declared:
-    """The traits of a world, each with its columns, and the states of its parts."""
+    """The traits and loci of a world, each with its columns, and the states of its parts."""
 
     def __init__(self, config: ForagingConfig, learner_traits: Mapping[str, Trait]) -> None:
         self.config = config
         self.traits: dict[str, Placed] = {}
         self.states: dict[tuple[str, str], State] = {}  # by part and name
-        self.columns: dict[str, Trait] = {}
+        self.loci: dict[str, Locus] = {}
+        self.columns: dict[str, Trait] = {}  # the rows of `Parts.traits`, and then all alleles
         if config.sexual:
             self._add(MATE, Trait(-1, 2**53, -1, recorded=False))
         self._owners = dict.fromkeys([*_TAKEN, *counts_of(config)], "the world")
@@ -35,30 +50,76 @@ class Declared:
                     self._claim(name, declaration, f"part {part}")
         for name, trait in learner_traits.items():
             self._claim(name, trait.resolved(name, {}), "the learner")
+        self._rows = len(self.columns)
+        for name, locus in self.loci.items():
+            allele = Trait(0, int(locus.alleles) - 1, recorded=False)
+            self.columns |= dict.fromkeys(locus.columns(name), allele)
+        self._plan_census()
 
+    def _plan_census(self) -> None:
+        """Name the columns in the order in which `take_census` fills them."""
         self.means: tuple[str, ...] = MEANS
-        self._counted = []
+        self.histograms: Arrays = {"aptitude": MIDDLES}
+        self._counted: list[tuple[int, int]] = []
+        self._binned: list[tuple[int, int]] = []
         for column, (name, trait) in enumerate(self.columns.items()):
             if trait.recorded:
                 shares = [f"share_{kind}" for kind in trait.kinds]
                 self.means += tuple(shares or [f"mean_{name}", f"sd_{name}"])
                 self._counted += [(column, kind) for kind in range(len(shares)) or [-1]]
+            if bins := int(trait.histogram or 0):
+                edges = np.linspace(float(trait.low), float(trait.high), bins + 1)
+                self.histograms[name] = (edges[:-1] + edges[1:]) / 2
+                self._binned.append((column, bins))
+        for name, locus in self.loci.items():
+            if locus.recorded:
+                self.means += tuple(numbered(f"share_{name}", (locus.alleles,)))
+        for (_, name), kept in self.states.items():
+            if kept.recorded:
+                self.means += tuple(numbered(name, kept.shape))
+        columns = Counter([*self.means, *counts_of(self.config), "steps", "island", "replicate"])
+        if twice := [name for name, count in columns.items() if count > 1]:
+            raise ValueError(f"the history would have two columns called {twice[0]}; rename one")
+
+    def allot(self, world: state.World) -> tuple[state.World, dict[tuple[str, str], Any]]:
+        """Give a new world the arrays for all this. The states' are returned too."""
+        slots = world.agents.alive.size
+        traits = aligned_zeros((self._rows, slots), np.float64)
+        for row, trait in zip(traits, self.columns.values(), strict=False):
+            row[:] = trait.initial
+        recorded = np.zeros(sum(kept.count for kept in self.states.values() if kept.recorded))
+        states, first = {}, 0
+        for key, kept in self.states.items():
+            states[key] = np.empty(tuple(map(int, kept.shape)))
+            if kept.recorded:  # these lie side by side, where the census finds them
+                states[key] = recorded[first : first + kept.count].reshape(states[key].shape)
+                first += kept.count
+            states[key][...] = kept.initial
+        alleles = np.zeros(slots * (len(self.columns) - self._rows), np.int32)
+        parts = world.parts._replace(traits=traits, alleles=alleles, recorded=recorded)
+        return world.changed(parts=parts), states
+
+    def deal_alleles(self, world: state.World) -> None:
+        """Give the slots of the founders their alleles."""
+        for number, (name, block) in enumerate(self.genotypes(world).items()):
+            generator = np.random.default_rng([world.parts.stream[0], number])
+            draw_founders(self.loci[name], block[: self.config.initial_population], generator)
 
     def fit(self, world: state.World) -> state.World:
-        """Give a world the rules of these traits, and their arrays if it has none yet."""
+        """Give a world the rules of these traits and loci."""
         parts, slots = world.parts, world.agents.alive.size
-        heredity = np.zeros((len(self.columns), len(state.HEREDITY)))
+        heredity = np.zeros((self._rows, len(state.HEREDITY)))
         kinds = self.columns[KIND].kinds if self._partial_traits() else ()
-        lacking = np.zeros((len(self.columns), len(kinds)), np.bool_)
+        lacking = np.zeros((self._rows, len(kinds)), np.bool_)
         for name, (trait, first) in self.traits.items():
             for element in range(len(trait.columns(name))):
-                rule = _rule(name, trait, element)
-                mutation = trait.mutation or 0
-                heredity[first + element] = rule, trait.initial, mutation, trait.low, trait.high
+                heredity[first + element] = _heredity(name, trait, element)
                 lacking[first + element, list(trait.lacked_by)] = True
-        if len(parts.traits) != len(heredity):
-            parts = parts._replace(traits=aligned_zeros((len(heredity), slots), np.float64))
-            parts.traits[:] = heredity[:, [1]]
+        loci, first = [], 0
+        for locus in self.loci.values():
+            width, chances = math.prod(locus.shape), (locus.mutation, locus.recombination)
+            loci.append((first, width, locus.ploidy, locus.alleles, *chances, locus.recorded))
+            first += width * slots
         cues = [n for n, trait in enumerate(self.columns.values()) if isinstance(trait, Cue)]
         bits = range(self.config.inputs - len(cues), self.config.inputs)
         parts = parts._replace(
@@ -67,16 +128,26 @@ class Declared:
             lacking=lacking,
             kind_column=self.traits[KIND].column if kinds else 0,
             counted=np.array(self._counted, np.int64).reshape(-1, 2),
+            histograms=np.array(self._binned, np.int64).reshape(-1, 2),
+            loci=np.array(loci, float).reshape(-1, 7),
             cues=np.array([*zip(cues, bits, strict=True)], np.int64).reshape(-1, 2),
         )
         return world.changed(rules=state.rules_of(self.config), parts=parts)
 
-    def fresh_states(self) -> dict[tuple[str, str], Any]:
-        return {key: np.full(kept.shape, kept.initial) for key, kept in self.states.items()}
+    def genotypes(self, world: state.World) -> Arrays:
+        """The block of each `Locus`, as it lies in `world`."""
+        blocks, rest, slots = {}, world.parts.alleles, world.agents.alive.size
+        for name, locus in self.loci.items():
+            block, rest = np.split(rest, [slots * math.prod(locus.shape)])
+            blocks[name] = block.reshape(slots, *locus.shape)
+        return blocks
 
     def arrays(self, world: state.World) -> Arrays:
-        """Each column of the traits, as it lies in `world`."""
-        return dict(zip(self.columns, world.parts.traits, strict=True))
+        """Each column of the traits and loci, as it lies in `world`."""
+        columns = list(world.parts.traits)
+        for block in self.genotypes(world).values():
+            columns += list(block.reshape(len(block), -1).T)
+        return dict(zip(self.columns, columns, strict=True))
 
     def blank_out_lacking(self, table: Arrays) -> None:
         """In columns of individuals, write NaN where an individual's kind does not have a trait."""
@@ -86,18 +157,41 @@ class Declared:
     def _partial_traits(self) -> dict[str, Trait]:
         return {name: trait for name, trait in self.columns.items() if trait.lacked_by}
 
-    def _claim(self, name: str, trait: Trait, owner: str) -> None:
+    def _claim(self, name: str, trait: Trait | Locus, owner: str) -> None:
         if isinstance(trait, Cue) and trait.size is not None:
             raise ValueError(f"the cue {name} of {owner} is one bit, and can have no size")
         for taken in {name, *trait.columns(name)}:
             if taken in self._owners:
                 raise ValueError(f"{owner} has the trait {taken}, and so has {self._owners[taken]}")
             self._owners[taken] = owner
-        self._add(name, trait)
+        if isinstance(trait, Locus):
+            self.loci[name] = trait
+        else:
+            self._add(name, trait)
 
     def _add(self, name: str, trait: Trait) -> None:
         self.traits[name] = Placed(trait, len(self.columns))
         self.columns |= dict.fromkeys(trait.columns(name), trait)
+
+
+def founders_values(trait: Trait, count: int, generator: np.random.Generator) -> list[float]:
+    """`initial`, mutated once, for a learner that sets the traits of its founders itself."""
+    _, initial, size, low, high, rate, bounds = _heredity("", trait, 0)
+    if rate == state.UNIFORM:
+        noise = generator.uniform(-1, 1, count)
+    else:
+        noise = generator.standard_normal(count) * (generator.random(count) < rate)
+    return [bounded(initial + size * change, low, high, bounds) for change in noise]
+
+
+def _heredity(name: str, trait: Trait, element: int) -> tuple[Any, ...]:
+    """A row of `Parts.heredity`."""
+    if isinstance(trait.mutation, Normal):
+        size, rate, bounds = trait.mutation.sd, trait.mutation.rate, trait.bounds or "reflect"
+    else:
+        size, rate, bounds = trait.mutation or 0, state.UNIFORM, trait.bounds or "clip"
+    rule = _rule(name, trait, element)
+    return rule, trait.initial, size, trait.low, trait.high, rate, BOUNDS.index(bounds)
 
 
 def _rule(name: str, trait: Trait, element: int) -> int:

@@ -5,10 +5,23 @@ from typing import Any
 import numpy as np
 
 from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.core.draws import normal
 from handaxe.envs.foraging.life_cycle import AT_BIRTH, call_with, hooked
+from handaxe.envs.foraging.loci import genotype, inherit_loci
 from handaxe.envs.foraging.skill import clipped
-from handaxe.envs.foraging.state import ACQUIRED, HERITABLE, MATERNAL, MATES_ID, NEXT_ID, World
+from handaxe.envs.foraging.state import (
+    ACQUIRED,
+    HERITABLE,
+    MATERNAL,
+    MATES_ID,
+    NEXT_ID,
+    UNIFORM,
+    World,
+)
+from handaxe.envs.foraging.traits import BOUNDS
 from handaxe.envs.streams import Stream, next_bits, unit
+
+_REFLECT, _WRAP = map(BOUNDS.index, ("reflect", "wrap"))
 
 
 @inline
@@ -23,6 +36,8 @@ def bear(world: World, child: Any, parent: Any, mate: Any, energy: float) -> Non
         _copy(world, parent, spare)
         parent, mate = spare, spare if mate == parent else mate
     _inherit_traits(world, child, parent, mate)
+    if len(world.parts.loci) and agents.id[parent] >= 0:  # founders have been dealt their alleles
+        inherit_loci(world, child, parent, mate)
     source = agents.skill if rules.lamarckian and not rules.neutral_aptitude else agents.aptitude
     inherited = (source[np.uint64(parent)] + source[np.uint64(mate)]) / 2
     aptitude = clipped(_mutated(inherited, rules.aptitude_mutation, world.stream))
@@ -64,9 +79,26 @@ def _inherit_traits(world: World, child: int, parent: int, mate: int) -> None:
             if rule == HERITABLE:
                 either = mate != parent and not _lacks(world, mate, column)
                 donor = mate if either and unit(next_bits(stream)) < 0.5 else parent
-            value = _mutated(traits[column, donor], heredity[column, 2], stream)
-            value = min(max(value, heredity[column, 3]), heredity[column, 4])
+            value, size, rate = traits[column, donor], heredity[column, 2], heredity[column, 5]
+            if rate == UNIFORM:
+                value = _mutated(value, size, stream)
+            elif rate == 1 or unit(next_bits(stream)) < rate:
+                value += size * normal(stream)
+            value = bounded(value, heredity[column, 3], heredity[column, 4], heredity[column, 6])
         traits[column, child] = value
+
+
+@inline
+def bounded(value: float, low: float, high: float, bounds: float) -> float:
+    span = high - low
+    if bounds == _WRAP and not low <= value <= high:
+        value = low + (value - low) % span
+    elif bounds == _REFLECT and span > 0 and not low <= value <= high:
+        # Measured from the end that was passed, since the other may be too far off to be exact.
+        past = max(low - value, value - high) % (2 * span)
+        inside = min(past, 2 * span - past)
+        value = low + inside if value < low else high - inside
+    return min(max(value, low), high)
 
 
 @inline
@@ -93,3 +125,7 @@ def _copy(world: World, old: int, new: int) -> None:
     world.scratch.food_here[new] = world.scratch.food_here[old]
     for column in range(len(traits)):
         traits[column, new] = traits[column, old]
+    for locus in range(len(world.parts.loci)):
+        source, target = genotype(world, locus, old), genotype(world, locus, new)
+        for place in range(source.stop - source.start):
+            world.parts.alleles[target.start + place] = world.parts.alleles[source.start + place]

@@ -13,8 +13,8 @@ from handaxe.envs.foraging.state import World
 # and the last, which comes whenever the rules are about to rely on food that hooks may have set.
 POINTS = (
     *("at_start", "before_step", "each_step", "success_chance", "skill_gain", "after_eating"),
-    *("refill", "death_chance", "birth_chance", "before_births", "choose_mate", "order_births"),
-    *("at_birth", "after_step", "season_ends", "observe", "settle_food"),
+    *("refill", "death_chance", "birth_chance", "fitness", "before_births", "choose_mate"),
+    *("order_births", "at_birth", "after_step", "season_ends", "observe", "settle_food"),
 )
 (
     AT_START,
@@ -26,6 +26,7 @@ POINTS = (
     REFILL,
     DEATH_CHANCE,
     BIRTH_CHANCE,
+    FITNESS,
     BEFORE_BIRTHS,
     CHOOSE_MATE,
     ORDER_BIRTHS,

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from handaxe.envs.compiler.program import CodeError, Program
 from handaxe.envs.core.checks import hint
-from handaxe.envs.core.declaring import WithSettings, function_of, members
+from handaxe.envs.core.declaring import Declaration, WithSettings, function_of, members
 from handaxe.envs.core.identity import Reach, names_in
-from handaxe.envs.foraging.traits import State, Trait
+from handaxe.envs.foraging.traits import Locus, State, Trait, settings_named
 
 # Each hook, in the order of events, with what it takes after `self`.
 HOOKS = {
@@ -21,6 +21,7 @@ HOOKS = {
     "refill": ("source", "world"),
     "death_chance": ("me", "world", "chance"),
     "birth_chance": ("me", "world", "chance"),
+    "fitness": ("me", "world", "fitness"),
     "choose_mate": ("me", "world"),
     "at_birth": ("child", "parent", "mate", "world"),
     "after_step": ("me", "world"),
@@ -71,7 +72,7 @@ class Programs(dict[type[Part], Program]):
 def hooks_of(kind: type[Part]) -> dict[str, Any]:
     """The hooks that a part has, in the order of events. None switches an inherited one off."""
     found = {name: getattr(kind, name, None) for name in HOOKS}
-    return {name: hook for name, hook in found.items() if hook is not None}
+    return {name: hook for name, hook in found.items() if not isinstance(hook, Declaration | None)}
 
 
 def check_methods(kind: type[Part]) -> None:
@@ -110,6 +111,8 @@ def of_the_start(part: Part) -> set[str]:
     )
     at_start |= {str(state.initial) for state in members(type(part), State).values()}
     founders_values = set()
+    for locus in members(type(part), Locus).values():
+        founders_values |= settings_named(locus.initial) - later
     for trait in members(type(part), Trait).values():
         if settings.get(str(trait.mutation), trait.mutation) is None:
             later.add(str(trait.initial))  # every newborn gets it
@@ -122,9 +125,7 @@ def names_read(part: Part) -> set[str]:
     """All names in a part's hooks and declarations, among which are the settings that it reads."""
     methods = _methods(type(part))
     names = _names_used(method for (_, name), method in methods.items() if name not in NOT_COMPILED)
-    for declaration in members(type(part), Trait | State).values():
-        names |= {value for value in vars(declaration).values() if isinstance(value, str)}
-    return names
+    return names | settings_named([*members(type(part), Declaration).values()])
 
 
 def _methods(kind: type[Part]) -> dict[tuple[type, str], Any]:

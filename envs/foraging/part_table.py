@@ -1,5 +1,6 @@
 """`config.parts`: which parts a world has, with their settings, in the order in which they act."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -10,12 +11,13 @@ from handaxe.envs.core.declaring import members
 from handaxe.envs.core.names import UnknownName, canonical, name_of, resolve
 from handaxe.envs.core.settings import ReadOnlyDict
 from handaxe.envs.foraging.part import Part, PartError, check_methods, hooks_of
-from handaxe.envs.foraging.traits import LARGEST, Action, Cue, State, Trait
+from handaxe.envs.foraging.traits import LARGEST, Action, Cue, Locus, State, Trait
 
 BUILT_IN = {
     name: f"handaxe.envs.foraging.parts.{name}:{name.title()}"
     for name in ("mixing", "patches", "plasticity", "regrowth", "seasons", "sex", "tools")
 }
+_HELD = ("size", "shape", "low", "high", "alleles", "histogram")  # facts that shape the arrays
 _SHORT_NAMES = {path: name for name, path in BUILT_IN.items()}
 
 
@@ -112,7 +114,7 @@ class PartSettings(ReadOnlyDict):
     def declared(self, name: str, config: Any) -> dict[str, Any]:
         """One part's traits and states, with numbers in place of the names of settings."""
         values = vars(config) | self[name]
-        found = members(type(self.made[name]), Trait | State)
+        found = members(type(self.made[name]), Trait | Locus | State)
         try:
             return {key: declaration.resolved(key, values) for key, declaration in found.items()}
         except (ValueError, TypeError) as error:
@@ -123,7 +125,7 @@ class PartSettings(ReadOnlyDict):
         if name not in self:
             return []
         kept = [
-            (key, *(getattr(declaration, fact, None) for fact in ("size", "shape", "low", "high")))
+            (key, *(getattr(declaration, fact, None) for fact in _HELD))
             for key, declaration in self.declared(name, config).items()
         ]
         return [*kept, *(hook for hook in ("at_start", "choose_mate") if name in self.have(hook))]
@@ -150,9 +152,10 @@ class PartSettings(ReadOnlyDict):
         """Bytes that the parts add to a world."""
         declared = [each for name in self for each in self.declared(name, config).values()]
         columns = sum(int(trait.size or 1) for trait in declared if isinstance(trait, Trait))
+        columns += sum(math.prod(locus.shape) for locus in declared if isinstance(locus, Locus)) / 2
         numbers = sum(state.count for state in declared if isinstance(state, State))
-        for_hooks = 7 * config.max_population + 3 * config.size**2
-        return int(8 * (numbers + columns * config.max_population + for_hooks)) if self else 0
+        for_hooks = 7 * config.slots + 3 * config.size**2
+        return int(8 * (numbers + columns * config.slots + for_hooks)) if self else 0
 
     def check(self, config: Any) -> None:
         if len(mating := self.have("choose_mate")) > 1:
@@ -162,6 +165,13 @@ class PartSettings(ReadOnlyDict):
                 raise ValueError(
                     f"parts.{names[0]} has the hook {hook}, which means nothing in an immortal "
                     "world, where nobody is born or dies"
+                )
+        for hook in ("death_chance", "birth_chance") if config.replaced else ("fitness",):
+            if names := self.have(hook):
+                advice = "use fitness" if config.replaced else "it needs 'wright_fisher' or 'moran'"
+                raise ValueError(
+                    f"parts.{names[0]} has the hook {hook}, which means nothing under "
+                    f"life_cycle={config.life_cycle!r}: {advice}"
                 )
         for name, part in self.made.items():
             try:

@@ -28,7 +28,7 @@ def arrays_of(world: state.World, declared: Declared, states: Mapping[Any, Any])
     by_slot["reward_so_far"] = world.parts.reward_so_far
     return {
         **world.grid._asdict(),
-        **{name: array[: padded(world.rules.max_population)] for name, array in by_slot.items()},
+        **{name: array[: padded(world.rules.slots)] for name, array in by_slot.items()},
         **{f"state.{name}.{part}": array for (part, name), array in states.items()},
         **{"tally": world.tally, "stream": world.stream, "parts_stream": world.parts.stream},
     }
@@ -86,7 +86,8 @@ def check(arrays: Arrays, declared: Declared) -> None:
         kinds = name in declared.columns and bool(declared.columns[name].kinds)
         within(f"the saved {name}", array[alive], low, high, np.int64 if kinds else None)
         within(f"the saved {name}", array, min(low, -1 if name == "id" else 0), max(high, 0))
-    _require("alive", not alive[config.max_population :].any(), "max_population")
+    _require("alive", not alive[config.slots :].any(), "max_population")
+    _require("alive", alive.sum() <= config.max_population, "max_population")
     _require("id", np.unique(arrays["id"][alive]).size == alive.sum(), "itself")
     _check_tally(arrays, config)
     _check_food(arrays, config.food_types)

@@ -32,7 +32,8 @@ NORTH, WEST, EAST, SOUTH, EAT = range(len(ACTIONS))
 ) = range(12)
 
 APTITUDE_BINS = 50  # of equal width on [0, 1]
-HEREDITY = ("rule", "initial", "mutation", "low", "high")
+HEREDITY = ("rule", "initial", "mutation", "low", "high", "rate", "bounds")
+UNIFORM = -1  # in place of the rate of a normal mutation
 # The rules. LINKED is for the later elements of a vector, which come from the parent of the first.
 ACQUIRED, HERITABLE, LINKED, MATERNAL, MATES_ID = range(5)
 
@@ -50,6 +51,9 @@ class Rules(NamedTuple):
     view_radius: int
     max_population: int
     min_population: int
+    slots: int
+    replaced: int
+    generation_steps: int
     crowding: int  # -1 hinders, 1 helps
     food_energy: float
     initial_aptitude: float
@@ -59,6 +63,7 @@ class Rules(NamedTuple):
     skill_gain: float
     success_exponent: float
     immortal: bool
+    sexual: bool
     see_agents: bool
     see_distant_food: bool
     types_look_alike: bool
@@ -119,6 +124,10 @@ class Scratch(NamedTuple):
     eaters: NDArray[np.uint64]  # a list of slots, each with its cell in the upper half
     queue: NDArray[np.uint32]  # a list of slots
     exhausted: NDArray[np.uint32]  # the cells that ran out
+    # These three are empty unless there are generations.
+    fitness: NDArray[np.float64]
+    wheel: NDArray[np.float64]  # `generations` gives the layout of this and the next
+    guide: NDArray[np.int32]
     children: NDArray[np.uint32]  # the slots of this step's newborns
     parents: NDArray[np.uint32]  # and the slots in which their parents acted
     mates: NDArray[np.uint32]  # and those of their other parents, or of the same again
@@ -137,6 +146,10 @@ class Parts(NamedTuple):
     lacking: NDArray[np.bool_]  # [column, kind] the kinds of a mixture that do not have a trait
     kind_column: int  # where each individual's kind is, if `lacking` has any kinds
     counted: NDArray[np.int64]  # [statistic, (column, kind)]; kind -1 takes a mean and an sd
+    histograms: NDArray[np.int64]  # [histogram, (column, bins)]
+    alleles: NDArray[np.int32]  # `loci` gives the layout of this and the next
+    loci: NDArray[np.float64]
+    recorded: NDArray[np.float64]  # the numbers of all states that are columns of the history
     cues: NDArray[np.int64]  # [cue, (column, bit of the observation)]
     answers: NDArray[np.float64]  # [slot] a chance or gain, on its way through the hooks
     birth_chances: NDArray[np.float64]  # [slot]
@@ -211,6 +224,7 @@ def rules_of(config: ForagingConfig) -> Rules:
         "crowding": {"hinders": -1, "none": 0, "helps": 1}[config.crowding],
         "max_age": float(config.max_age),
         "max_energy": float(config.max_energy or config.max_age),
+        "min_population": 0 if config.replaced else config.min_population,
         "skill_to_eat": config.skill_needed_to != "see",
         "skill_to_see": config.skill_needed_to != "eat",
     }
@@ -248,7 +262,7 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
         gains_skill=np.ones(slots, np.bool_),
         reward=aligned_zeros(slots, np.float32),
     )
-    parents = np.zeros(listed, np.uint32)
+    parents, in_generations = np.zeros(listed, np.uint32), slots if config.replaced else 0
     scratch = Scratch(
         food_here=aligned_zeros(slots, np.uint8),
         counted_in=np.full(slots, -1, np.int32),
@@ -257,6 +271,8 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
         histogram=np.zeros(APTITUDE_BINS + 1, np.int32),
         eaters=np.zeros(listed, np.uint64),
         **{name: np.zeros(listed, np.uint32) for name in ("queue", "exhausted", "children")},
+        **{name: aligned_zeros(in_generations, np.float64) for name in ("fitness", "wheel")},
+        guide=np.zeros(in_generations, np.int32),
         parents=parents,
         mates=np.zeros(listed, np.uint32) if config.sexual else parents,
     )
@@ -272,6 +288,10 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
         lacking=np.zeros((0, 0), np.bool_),
         kind_column=0,
         counted=np.zeros((0, 2), np.int64),
+        histograms=np.zeros((0, 2), np.int64),
+        alleles=none,
+        loci=np.zeros((0, 0)),
+        recorded=np.zeros(0),
         cues=np.zeros((0, 2), np.int64),
         answers=np.zeros(0),
         birth_chances=np.zeros(0),

@@ -1,7 +1,7 @@
 """Deaths, births and the cull.
 
-The cull is decided before any newborn gets a slot, so a world needs only `max_population` slots,
-and no brain is copied for a child that would not live. A child never takes the slot of another
+In the continuous life cycle the cull is decided before any newborn gets a slot, so no brain is
+copied for a child that would not live. In no life cycle does a child take the slot of another
 child's parent, so a learner may copy brains one by one or all at once.
 """
 
@@ -20,6 +20,7 @@ from handaxe.envs.compiler.lanes import (
     store,
     where,
 )
+from handaxe.envs.foraging.generations import draw_generation, end_generation
 from handaxe.envs.foraging.heredity import bear
 from handaxe.envs.foraging.life_cycle import (
     BEFORE_BIRTHS,
@@ -30,6 +31,7 @@ from handaxe.envs.foraging.life_cycle import (
     call,
     hooked,
 )
+from handaxe.envs.foraging.loci import genotype
 from handaxe.envs.foraging.state import (
     BIRTHS,
     CULLED,
@@ -52,12 +54,14 @@ _NOBODY = 2**32 - 1
 
 @inline
 def turn_over(world: World) -> None:
-    """Leave the newborns' slots in `Scratch.children`, and their parents' in `Scratch.parents`."""
+    """Flag the dead in `Agents.died`. List the births in `Scratch.children`, `parents`, `mates`."""
     rules, tally = world.rules, world.tally
     tally[NEWBORN] = 0
     if rules.immortal:
         return
-    deaths, births = _draw_fates(world)
+    deaths, births = draw_generation(world) if rules.replaced else _draw_fates(world)
+    if rules.replaced and not births:
+        return
     population = tally[POPULATION] - deaths + births
     surplus = max(population - rules.max_population, 0)
     shortfall = min(max(rules.min_population - population, 0), deaths)
@@ -72,6 +76,8 @@ def turn_over(world: World) -> None:
     tally[NEWBORN] = newborn + shortfall
     call(world, CHOOSE_MATE)
     _give_birth(world, newborn)
+    if rules.replaced:
+        end_generation(world)
     tally[POPULATION] = population - surplus + shortfall
     tally[BIRTHS] += births + shortfall
     tally[DEATHS] += deaths
@@ -89,6 +95,7 @@ def _give_birth(world: World, of_own_parents: int) -> None:
         tally[NEXT_ID], world.stream[0] = first_id + birth, skipped(luck, birth)
         child, parent = np.int64(scratch.children[birth]), np.int64(scratch.parents[birth])
         energy = world.agents.energy[np.uint64(parent if birth < of_own_parents else child)]
+        energy = 0.0 if world.rules.replaced else energy
         bear(world, child, parent, np.int64(scratch.mates[birth]), energy)
     tally[NEXT_ID], world.stream[0] = first_id + count, skipped(luck, count)
 
@@ -99,7 +106,7 @@ def found(world: World, founders: int) -> None:
     rules, agents = world.rules, world.agents
     for slot in range(founders):
         agents.aptitude[slot] = agents.skill[slot] = rules.initial_aptitude
-        agents.energy[slot] = _founder_energy(world.stream)
+        agents.energy[slot] = 0 if rules.replaced else _founder_energy(world.stream)
         agents.row[slot] = below(next_bits(world.stream), rules.size)
         agents.column[slot] = below(next_bits(world.stream), rules.size)
         bear(world, slot, slot, slot, agents.energy[slot])
@@ -174,6 +181,10 @@ def _write_obituaries(world: World) -> None:
             row[5 + types] = world.tally[STEP]
             for column in range(len(traits)):
                 row[6 + types + column] = traits[column, slot]
+            column = 6 + types + len(traits)
+            for locus in range(len(world.parts.loci)):
+                for allele in world.parts.alleles[genotype(world, locus, slot)]:
+                    row[column], column = allele, column + 1
             world.tally[OBITUARIES] += 1
 
 
@@ -238,7 +249,7 @@ def _find_slots(world: World, newborn: int) -> None:
     """Give the other children the lowest free slots, which keeps a small population compact."""
     children, free = world.scratch.children, world.scratch.queue
     listed = start = 0
-    while listed < newborn and start < world.rules.max_population:
+    while listed < newborn and start < world.rules.slots:
         listed = list_slots(free, listed, start, as_bits(~load(world.agents.alive, start)))
         start += WIDTH
     taken = 0

@@ -43,7 +43,7 @@ class Twin:
         self.foragers: list[Forager] = []
         self.refill()
         for _ in range(config.initial_population):
-            energy = luck.randint(1, 50)
+            energy = 0 if config.replaced else luck.randint(1, 50)
             cell = luck.randint(0, config.size - 1), luck.randint(0, config.size - 1)
             self.bear(Forager(cell, energy, config.initial_aptitude, config.initial_aptitude))
 
@@ -51,8 +51,10 @@ class Twin:
         """Returns each one's reward."""
         rewards = self.act(actions)  # after BEFORE_STEP and EACH_STEP
         self.refill()  # and here the census is taken
-        if not self.config.immortal:
+        if self.config.life_cycle == "continuous" and not self.config.immortal:
             self.turn_over()
+        elif self.config.replaced and (self.time + 1) % self.config.generation_steps == 0:
+            self.end_generation()
         self.time += 1  # after AFTER_STEP and SEASON_ENDS
         return rewards
 
@@ -134,6 +136,18 @@ class Twin:
         self.foragers = [me for me in crowd if me in survivors]
         for child in crowd[len(self.foragers) :]:
             self.bear(child)  # CHOOSE_MATE, AT_BIRTH
+
+    def end_generation(self) -> None:
+        everyone = self.foragers
+        fitness = [me.energy for me in everyone]  # FITNESS
+        weights = fitness if any(fitness) else [1] * len(everyone)
+        parents = self.luck.choices(everyone, weights, k=self.config.replaced)
+        dead = everyone if len(parents) == len(everyone) else [self.luck.choice(everyone)]
+        self.foragers = [me for me in everyone if me not in dead]
+        for parent in parents:
+            self.bear(replace(parent))  # CHOOSE_MATE, AT_BIRTH
+        for me in self.foragers:
+            me.energy = 0
 
     def bear(self, child: Forager) -> None:
         config = self.config

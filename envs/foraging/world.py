@@ -24,7 +24,6 @@ from handaxe.envs.foraging.declared import MATE, Declared
 from handaxe.envs.foraging.kernel_calls import KernelCalls
 from handaxe.envs.foraging.part import Programs
 from handaxe.envs.foraging.sight import food_by_type
-from handaxe.envs.foraging.state import APTITUDE_BINS
 from handaxe.envs.foraging.traits import Trait
 from handaxe.envs.streams import Seed, seed_sequence
 
@@ -44,7 +43,7 @@ class Step(NamedTuple):
 
 
 class ForagingWorld:
-    """A population of foragers in `config.max_population` slots, stepped all at once.
+    """A population of foragers in `config.slots` slots, stepped all at once.
 
     Ids count up from `first_id`. With `obituaries`, the world keeps a line on everyone who dies,
     until `take_obituaries` collects them. `traits` are those that a learner wants the world to
@@ -70,6 +69,7 @@ class ForagingWorld:
         self._build(config, dict(traits or {}), obituaries, compiled, Programs())
         self.reseed(seed)
         self.core.tally[state.NEXT_ID] = whole("first_id", first_id, 0, 2**52)
+        self._declared.deal_alleles(self.core)
         with self.stepping():
             stepping.begin(self.core, config.initial_population)
 
@@ -114,6 +114,11 @@ class ForagingWorld:
         return self._declared.means
 
     @property
+    def histograms(self) -> Arrays:
+        """The middles of the bins of `Censuses.histogram`, trait by trait. Aptitude is first."""
+        return self._declared.histograms
+
+    @property
     def obituary_columns(self) -> tuple[str, ...]:
         return (*state.obituary_of(self.config), *self._declared.columns)
 
@@ -154,8 +159,16 @@ class ForagingWorld:
         states = self._states.items()
         return {name: array.copy() for (owner, name), array in states if owner == part}
 
+    def states(self) -> Arrays:
+        """A copy of every `State`, as "name", or as "part.name" if two parts use one name."""
+        names = [name for _, name in self._states]
+        return {
+            name if names.count(name) == 1 else f"{part}.{name}": array.copy()
+            for (part, name), array in self._states.items()
+        }
+
     def blank_censuses(self, rows: int) -> Censuses:
-        return blank_censuses(rows, len(self.means), len(counts_of(self.config)))
+        return blank_censuses(rows, len(self.means), len(counts_of(self.config)), self._bins)
 
     def census(self) -> Censuses:
         """One census of the world as it stands, between two steps."""
@@ -174,7 +187,7 @@ class ForagingWorld:
         agents, scratch, slots = self.core.agents, self.core.scratch, self.slots
         if self.population == 0:
             raise ValueError(f"the population died out at step {self.time - 1}")
-        shapes = [(1, len(counts_of(self.config))), (1, len(self.means)), (1, APTITUDE_BINS)]
+        shapes = [(1, len(counts_of(self.config))), (1, len(self.means)), (1, self._bins)]
         if census is not None and [part.shape for part in census] != shapes:
             raise ValueError("census must come from world.blank_censuses(1)")
         choices = len(self.config.actions)
@@ -255,6 +268,9 @@ class ForagingWorld:
         agents, tally, count = self.core.agents, self.core.tally, np.size(migrants["id"])
         free = np.flatnonzero(~self.alive)
         chosen = free[:count] if slots is None else checked_slots("slots", slots, self.slots)
+        if self.population + count > self.config.max_population:
+            room = self.config.max_population - self.population
+            raise ValueError(f"{count} migrants do not fit in {room} free slots")
         if not count == chosen.size == np.intersect1d(chosen, free).size:
             raise ValueError(f"{count} migrants do not fit in {chosen.size} free slots")
         self._write(chosen, migrants, self._migrating())
@@ -316,12 +332,12 @@ class ForagingWorld:
         programs: Programs,
     ) -> None:
         declared = Declared(config, traits)
-        self.slots = config.max_population
+        self.slots = config.slots
+        self._bins = sum(map(len, declared.histograms.values()))
         self.compiled, self.programs = compiled, programs
         self._learner_traits = traits
-        self._states = declared.fresh_states()
         self._obituaries: list[NDArray[np.float64]] = []
-        core = state.empty_world(config, padded(self.slots) + WIDTH)
+        core, self._states = declared.allot(state.empty_world(config, padded(self.slots) + WIDTH))
         if obituaries:
             shape = 2 * self.slots + 4096, len(state.obituary_of(config)) + len(declared.columns)
             core = core.changed(obituaries=np.zeros(shape))

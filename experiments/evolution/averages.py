@@ -37,11 +37,11 @@ class Totals(NamedTuple):
     edges: NDArray[np.int64]
     sums: NDArray[np.float64]  # [edge, column]
     counts: NDArray[np.int64]  # [edge, column] the steps in which it had a value
-    agents: NDArray[np.int64]  # [edge, bin of aptitude]
+    agents: NDArray[np.int64]  # [edge, bin] as in a census
 
     @classmethod
-    def starting(cls, step: int, columns: int) -> Self:
-        counts, agents = (np.zeros((1, size), np.int64) for size in (columns, APTITUDE_BINS))
+    def starting(cls, step: int, columns: int, bins: int = APTITUDE_BINS) -> Self:
+        counts, agents = (np.zeros((1, size), np.int64) for size in (columns, bins))
         return cls(np.array([step]), np.zeros((1, columns)), counts, agents)
 
     def extended(
@@ -74,9 +74,11 @@ class Totals(NamedTuple):
         """For each block, the means of the first columns."""
         return self._table(self.sums[:, : len(columns)], self.counts[:, : len(columns)], columns)
 
-    def bins(self) -> Columns:
-        """For each block, the mean number of agents in every bin."""
-        return self._table(self.agents, self.counts[:, :1], MIDDLES.tolist())
+    def bins(self, histograms: Columns | None = None, trait: str = "aptitude") -> Columns:
+        """For each block, the mean number of agents in every bin of one of `world.histograms`."""
+        histograms = histograms or {"aptitude": MIDDLES}
+        agents = by_trait(histograms, self.agents)[trait]
+        return self._table(agents, self.counts[:, :1], histograms[trait].tolist())
 
     def _table(self, sums: NDArray[Any], counts: NDArray[Any], names: Sequence[Any]) -> Columns:
         with np.errstate(invalid="ignore"):
@@ -102,14 +104,20 @@ def _add_up(
             for column in range(sums.shape[1]):
                 sums[edge, column] = sums[edge - 1, column]
                 counts[edge, column] = counts[edge - 1, column]
-            for place in range(APTITUDE_BINS):
+            for place in range(agents.shape[1]):
                 agents[edge, place] = agents[edge - 1, place]
         for column in range(sums.shape[1]):
             if math.isfinite(values[row, column]):
                 sums[edge, column] += values[row, column]
                 counts[edge, column] += 1
-        for place in range(APTITUDE_BINS):
+        for place in range(agents.shape[1]):
             agents[edge, place] += histogram[row, place]
+
+
+def by_trait(histograms: Columns, agents: NDArray[Any]) -> Columns:
+    """Split [row, bin] into the `world.histograms` that lie side by side in it."""
+    ends = np.cumsum([middles.size for middles in histograms.values()])
+    return dict(zip(histograms, np.split(agents, ends[:-1], axis=1), strict=True))
 
 
 def emptied(blocks: Columns, until: int, zero: Sequence[object]) -> Columns:

@@ -118,6 +118,8 @@ def _idle_under(learner: LearnerFacts, spec: RunSpec, begun: bool) -> IdleSettin
 
 def likely_deaths(world: ForagingConfig, steps: int) -> float:
     """Of age, once the world is as full as its slots and its food allow. The culled come on top."""
+    if world.replaced:
+        return steps / world.generation_steps * world.replaced
     fed = max(world.food_sources * world.max_food, world.min_population)
     mean_life = math.sqrt(math.pi * world.max_age / 2)  # under a hazard of age / max_age
     return 0 if world.immortal else steps * min(world.max_population, fed) / mean_life

@@ -15,7 +15,7 @@ from handaxe.experiments.evolution.saved_state import require, take
 from handaxe.experiments.evolution.spec import RunSpec
 
 Migrants = tuple[Arrays, Arrays]  # bodies and brains
-_LEAVING, _CULLING = 2, 3  # these set a migration's streams apart
+_LEAVING, _CULLING, _ROUTING = 2, 3, 4  # these set a migration's streams apart
 
 
 class Island(Evolution):
@@ -33,8 +33,12 @@ class Island(Evolution):
     def emigrate(self) -> dict[int, Migrants]:
         """Take out those who leave, by where they go."""
         rng, living = self._generator(_LEAVING), np.flatnonzero(self.world.alive)
-        drawn = living[rng.random(living.size) < self.spec.islands.migration_rate]
-        goals = self.spec.islands.destinations(self._number, drawn.size, rng)
+        if self.world.config.replaced:
+            goals = self._balanced_destinations(living.size)
+            drawn = rng.choice(living, goals.size, replace=False)
+        else:
+            drawn = living[rng.random(living.size) < self.spec.islands.migration_rate]
+            goals = self.spec.islands.destinations(self._number, drawn.size, rng)
         slots, goals = drawn[goals != self._number], goals[goals != self._number]
         if not slots.size:
             return {}
@@ -56,7 +60,7 @@ class Island(Evolution):
         world, count = self.world, bodies["id"].size
         residents = np.flatnonzero(world.alive)
         culled = np.zeros(residents.size + count, bool)
-        if (surplus := culled.size - world.slots) > 0:
+        if (surplus := culled.size - world.config.max_population) > 0:
             culled[self._generator(_CULLING).choice(culled.size, surplus, replace=False)] = True
             world.core.tally[state.CULLED] += surplus
         of_residents, of_arrivals = np.split(culled, [residents.size])
@@ -89,9 +93,18 @@ class Island(Evolution):
             for row in range(len(room.counts)):
                 stepping.step_once(self.world.core, room, row)
 
-    def _generator(self, purpose: int) -> np.random.Generator:
+    def _balanced_destinations(self, population: int) -> NDArray[np.int64]:
+        """All islands make the same draws, so each gets as many as it sends, and keeps its size."""
+        islands, rng = self.spec.islands, self._generator(_ROUTING, number=0)
+        leavers = rng.binomial(population, islands.migration_rate)
+        if islands.topology != "line":
+            return islands.destinations(self._number, leavers, rng)
+        each_way = min((leavers + rng.integers(2)) // 2, population // 2)
+        return (self._number + np.repeat([-1, 1], each_way)).clip(0, islands.count - 1)
+
+    def _generator(self, purpose: int, number: int | None = None) -> np.random.Generator:
         """A separate stream for each migration, so that a checkpoint need hold none."""
-        key = purpose, self.world.time, self._number
+        key = purpose, self.world.time, self._number if number is None else number
         return np.random.default_rng(np.random.SeedSequence(self._run_seed, spawn_key=key))
 
 

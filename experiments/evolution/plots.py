@@ -79,6 +79,28 @@ def plot_run(
     return ax
 
 
+def plot_histogram(ax: "Axes | None", trait: str, blocks: pd.DataFrame) -> "Axes":
+    """`blocks` has the columns step and steps, and the agents in each bin."""
+    from matplotlib.ticker import PercentFormatter
+
+    from handaxe.experiments.analysis.plots import panel_or_new
+
+    if blocks.empty:
+        raise ValueError("a run of no steps has no histogram to draw")
+    agents = blocks.drop(columns=["step", "steps"])
+    shares = agents.div(agents.sum(axis=1), axis=0)
+    ax = panel_or_new(ax)
+    # Founders sit in a few bins, and would take the whole colour scale.
+    colours: dict[str, Any] = {"vmin": 0, "vmax": np.nanquantile(shares, 0.995), "cmap": "magma"}
+    middles, values = blocks["step"] + blocks["steps"] / 2, shares.columns.to_numpy(float)
+    mesh = ax.pcolormesh(middles, values, shares.T, rasterized=True, **colours)
+    label = "share of the population"
+    ax.figure.colorbar(mesh, ax=ax, label=label, extend="max", format=PercentFormatter(1, 0))
+    ax.set_xlabel("step")
+    ax.set_ylabel(trait.replace("_", " "), parse_math=False)
+    return ax
+
+
 def _steps_within(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
     """Every step of each block, or in a very long run one step from each equal part of it."""
     counts = np.minimum(lengths, max(_MOST_PREDICTED // max(starts.size, 1), 1))

@@ -46,13 +46,16 @@ class Records:
         islands = spec.islands.count
         self._density = _POOLED_STEPS * min(1, 100 / islands) if islands > 1 else 0
         self._fixed_edge = 0
+        self.histograms = world.histograms
         self._blank = world.blank_censuses(0)
         self._waiting = self._new_room()
         self._measured: dict[int, list[float]] = {}  # by step, for those that wait
-        self._living: tuple[int, Arrays] | None = None  # at a census that may prove the last
+        self._living: tuple[int, Arrays, Arrays] | None = (
+            None  # at a census that may prove the last
+        )
         self.last = self._blank._replace(means=np.zeros((0, len(self.columns))))
         self._rows = [self.last]
-        self.totals = Totals.starting(0, len(self.averaged))
+        self.totals = Totals.starting(0, len(self.averaged), self._blank.histogram.shape[1])
 
     @property
     def averaged(self) -> tuple[str, ...]:
@@ -80,21 +83,21 @@ class Records:
         coming = range(steps if self.average_measures else 0)
         return next((ahead for ahead in coming if self._averages_measures(time + ahead)), steps)
 
-    def measure(self, step: int, living: Arrays) -> None:
+    def measure(self, step: int, living: Arrays, states: Arrays) -> None:
         """Take the measures of a step that is due, and of any other once it proves the last."""
         if self.unmeasured(step, 1):
-            self._living = step, living
+            self._living = step, living, states
         else:
-            self._measured[step] = self.measures(living)
+            self._measured[step] = self.measures(living, states)
 
     def rows(self) -> Censuses:
         """Those of every `record_every` steps. This also brings `last` and `totals` up to date."""
         self._sort()
-        step, living = self._living or (-1, {})
+        step, living, states = self._living or (-1, {}, {})
         self._living = None
         if step in self.last.counts[:, STEP]:
             means = self.last.means.copy()
-            means[0, self._measure_places()] = self.measures(living)
+            means[0, self._measure_places()] = self.measures(living, states)
             self.last = self.last._replace(means=means)
         # Later steps never write to these, so the caller may keep them.
         self._rows = [joined(self._rows)]

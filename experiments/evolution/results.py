@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from handaxe.envs.core.checks import choice
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
-from handaxe.envs.foraging.census import COUNTS, MIDDLES
+from handaxe.envs.foraging.census import COUNTS
 from handaxe.experiments.analysis.windows import late_start
-from handaxe.experiments.evolution.averages import Columns, Totals, emptied, mean_between
+from handaxe.experiments.evolution.averages import Columns, Totals, by_trait, emptied, mean_between
 from handaxe.experiments.evolution.lineage import fork_steps
-from handaxe.experiments.evolution.plots import plot_run
+from handaxe.experiments.evolution.plots import plot_histogram, plot_run
 from handaxe.experiments.evolution.records import STEP, Records, joined
 from handaxe.experiments.evolution.trees import tree_sequence
 from handaxe.experiments.storage.keys import flatten
@@ -40,7 +40,8 @@ class Run:
         agent_steps: How many actions were taken.
         extinct_at: The step in which the last agent died, if it did.
         history: A row for every `record_every` steps, and one for the last step.
-        aptitude_histogram: For the same steps, the agents in each bin, named by its middle.
+        histograms: For aptitude and each trait with a histogram, the agents in each bin at the
+            same steps. A bin is named by its middle.
         individuals: Those alive at the end.
         diets: Everyone who ever lived, if that was asked for.
         genealogy: The living and the ancestors in whom their lines meet, if that was asked for.
@@ -55,7 +56,7 @@ class Run:
     agent_steps: int
     extinct_at: int | None
     history: pd.DataFrame
-    aptitude_histogram: pd.DataFrame
+    histograms: dict[str, pd.DataFrame]
     individuals: pd.DataFrame
     diets: pd.DataFrame | None
     genealogy: pd.DataFrame | None
@@ -72,6 +73,10 @@ class Run:
         forks = ", ".join(f"{stage['step']:,}" for stage in self.lineage[1:])
         return f"<Run of {self.learner!r}{f', forked at {forks}' * bool(forks)}: {ending}>"
 
+    @property
+    def aptitude_histogram(self) -> pd.DataFrame:
+        return self.histograms["aptitude"]
+
     @cached_property
     def averages(self) -> pd.DataFrame:
         """The means over every step, in about 1,000 blocks of steps at most."""
@@ -81,7 +86,7 @@ class Run:
     @cached_property
     def aptitude_averages(self) -> pd.DataFrame:
         """For the same blocks, the mean number of agents in each bin of aptitude."""
-        return pd.DataFrame(emptied(self._totals.bins(), self._until, MIDDLES.tolist()))
+        return self._bin_averages("aptitude")
 
     @property
     def late(self) -> "pd.Series[float]":
@@ -104,8 +109,15 @@ class Run:
         self, start: int | None = None, stop: int | None = None
     ) -> "pd.Series[float]":
         """The share of agents in each bin of aptitude, over the same steps as `mean`."""
-        agents = mean_between(self.aptitude_averages, *self._window(start, stop))
-        return (agents / agents.sum()).set_axis(pd.Index(MIDDLES, name="aptitude"))
+        return self.shares("aptitude", start, stop)
+
+    def shares(
+        self, trait: str, start: int | None = None, stop: int | None = None
+    ) -> "pd.Series[float]":
+        """The same for any of `histograms`."""
+        trait = choice("trait", trait, self.histograms)
+        agents = mean_between(self._bin_averages(trait), *self._window(start, stop))
+        return (agents / agents.sum()).set_axis(self.histograms[trait].columns)
 
     def tree_sequence(self) -> "tskit.TreeSequence":
         """The genealogy for tskit: one tree, with the living as samples and traits as metadata.
@@ -130,7 +142,12 @@ class Run:
 
         `theory=True` insists on it, or raises `NotModelled` with the reason. False leaves it out.
         A function `(settings, steps)`, or its "module:name", draws the columns that it returns.
+        The name of one of `histograms` draws that, over time.
         """
+        if column in self.histograms and column not in self.history:
+            if theory:
+                raise ValueError(f"no theory can be drawn over the histogram of {column}")
+            return plot_histogram(ax, column, self._bin_averages(column))
         stage = self.lineage[-1]
         settings = {key: stage[key] for key in ("world", "learner", "learner_settings", "schedule")}
         return plot_run(
@@ -144,6 +161,11 @@ class Run:
             forks=[fork["step"] for fork in self.lineage[1:]],
         )
 
+    def _bin_averages(self, trait: str) -> pd.DataFrame:
+        middles = {name: table.columns.to_numpy() for name, table in self.histograms.items()}
+        blocks = self._totals.bins(middles, trait)
+        return pd.DataFrame(emptied(blocks, self._until, middles[trait].tolist()))
+
     def _window(self, start: int | None, stop: int | None) -> tuple[int, int]:
         forks = [step for step in fork_steps(self.lineage) if stop is None or step < stop]
         if stop is None:
@@ -153,15 +175,16 @@ class Run:
         return start, stop
 
 
-def recorded(records: Records) -> tuple[Columns, NDArray[Any]]:
-    """The columns of the history, and for each of its rows the agents in every bin of aptitude."""
+def recorded(records: Records) -> tuple[Columns, Columns]:
+    """The columns of the history, and for each trait its histogram, as [row, bin]."""
     rows = records.rows()
     if records.last.counts[:, STEP].tolist() != rows.counts[-1:, STEP].tolist():
         rows = joined([rows, records.last])
     counts = dict(zip(COUNTS, rows.counts.T, strict=False))
     means = dict(zip(records.columns, rows.means.T, strict=True))
     measured = {name: means.pop(name) for name in records.measured}
-    return {name: counts[name] for name in COUNTS[:2]} | means | counts | measured, rows.histogram
+    history = {name: counts[name] for name in COUNTS[:2]} | means | counts | measured
+    return history, by_trait(records.histograms, rows.histogram)
 
 
 def averaged(records: Records) -> tuple[str, ...]:
@@ -173,12 +196,15 @@ def averaged(records: Records) -> tuple[str, ...]:
 def tabulate(world: ForagingWorld, records: Records, until: int) -> dict[str, Any]:
     """The fields of a `Run` that tell what happened. It was meant to last `until` that step."""
     history, agents = recorded(records)
-    histogram = pd.DataFrame(
-        agents,
-        index=pd.Index(history["step"], name="step", copy=True),
-        columns=pd.Index(MIDDLES, name="aptitude", copy=True),
-        copy=True,
-    )
+    histograms = {
+        trait: pd.DataFrame(
+            agents[trait],
+            index=pd.Index(history["step"], name="step", copy=True),
+            columns=pd.Index(middles, name=trait, copy=True),
+            copy=True,
+        )
+        for trait, middles in records.histograms.items()
+    }
     living = world.individuals()
     order = np.argsort(living["id"])
     individuals = pd.DataFrame({name: array[order] for name, array in living.items()}, copy=False)
@@ -187,7 +213,7 @@ def tabulate(world: ForagingWorld, records: Records, until: int) -> dict[str, An
         "agent_steps": world.agent_steps,
         "extinct_at": None if world.population else world.time - 1,
         "history": pd.DataFrame(history),
-        "aptitude_histogram": histogram,
+        "histograms": histograms,
         "individuals": individuals,
         "_totals": records.totals,
         "_averaged": averaged(records),

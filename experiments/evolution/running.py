@@ -275,10 +275,10 @@ class Evolution:
             self._live(records.room(steps))
             if not world.population:  # those who died last are those who were counted last
                 dead = np.flatnonzero(world.core.agents.died)
-                records.measure(world.time - 1, world.individuals(dead))
+                records.measure(world.time - 1, world.individuals(dead), world.states())
         else:
             seen: list[Arrays] = []
-            world.on_census = lambda: seen.append(world.individuals())
+            world.on_census = lambda: seen.extend([world.individuals(), world.states()])
             try:
                 self._live(records.room(1))
             finally:

@@ -164,11 +164,11 @@ def _take_censuses(
     require(name, np.diff(totals, axis=0) >= 0, "have totals that never fall")
     require(name, totals[:, 0] <= world.agent_steps, "have no more agent_steps than were")
 
-    histogram = take(arrays, name := f"{prefix}histogram", np.int32, len(counts), APTITUDE_BINS)
+    bins = world.blank_censuses(0).histogram.shape[1]
+    histogram = take(arrays, name := f"{prefix}histogram", np.int32, len(counts), bins)
     require(name, histogram >= 0, "not be negative")
-    require(
-        name, histogram.sum(axis=1) == population, f"add up to the population in {prefix}counts"
-    )
+    counted = histogram[:, :APTITUDE_BINS].sum(axis=1)
+    require(name, counted == population, f"add up to the population in {prefix}counts")
 
     means = take(arrays, name := f"{prefix}means", np.float64, len(counts), len(columns))
     for column, high in zip(MEANS, (1, 1, 0.5, 1e19, 1e10), strict=False):
@@ -189,9 +189,9 @@ def _take_totals(arrays: Arrays, columns: int, world: ForagingWorld) -> Totals:
     require(name, (steps >= 0) & (steps <= longest), "count the steps of each block")
     sums = take(arrays, name := "records.total_sums", np.float64, edges.size, columns)
     require(name, np.isfinite(sums), "be finite")
-    agents = take(arrays, name := "records.total_agents", np.int64, edges.size, APTITUDE_BINS)
+    bins = world.blank_censuses(0).histogram.shape[1]
+    agents = take(arrays, name := "records.total_agents", np.int64, edges.size, bins)
     require(name, np.diff(agents, axis=0, prepend=0) >= 0, "never fall")
-    require(
-        name, agents.sum(axis=1) == sums[:, 0], "add up to the population of records.total_sums"
-    )
+    counted = agents[:, :APTITUDE_BINS].sum(axis=1)
+    require(name, counted == sums[:, 0], "add up to the population of records.total_sums")
     return Totals(edges, sums, counts, agents)

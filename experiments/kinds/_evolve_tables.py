@@ -22,17 +22,25 @@ def frames_of(records: Records, steps: int) -> Frames:
     history, agents = recorded(records)
     histogram = {
         "step": np.repeat(history["step"], MIDDLES.size),
-        "aptitude": np.tile(MIDDLES, len(agents)),
-        "agents": agents.ravel(),
+        "aptitude": np.tile(MIDDLES, history["step"].size),
+        "agents": agents.pop("aptitude").ravel(),
     }
+    further = [
+        pd.DataFrame(counts, history["step"], records.histograms[trait]).stack()
+        for trait, counts in agents.items()
+    ]
     bins = emptied(records.totals.bins(), steps, MIDDLES.tolist())
     late_agents = column_means(bins, late_start(steps), steps)
-    return {
+    frames: Frames = {
         "history": history,
         "aptitude_histogram": histogram,
         "averages": emptied(records.totals.means(averaged(records)), steps, ["population"]),
         "late_aptitudes": _shares(np.array(list(late_agents.values()))),
     }
+    if further:
+        stacked = pd.concat(further, keys=list(agents), names=["trait", "step", "value"])
+        frames["histograms"] = stacked.rename("agents").reset_index()
+    return frames
 
 
 def late_means(averages: Columns | pd.DataFrame, steps: int) -> dict[str, float]:
@@ -70,6 +78,9 @@ def joined_frames(islands: Sequence[Frames], measures: Collection[str], lacking:
     sample = each.pop("sample").astype({"step": "int64"})
     counts = each["aptitude_histogram"].groupby(["step", "aptitude"], as_index=False)
     agents = each["late_aptitudes"].groupby("aptitude")["agents"].sum()
+    if "histograms" in each:
+        bins = each["histograms"].groupby(["trait", "step", "value"], as_index=False)
+        each["histograms"] = bins[["agents"]].sum()
     unpooled = [*measures, "island"]
     return each | {
         "islands": each["history"],
@@ -92,14 +103,15 @@ def after_extinction(
             for number, rows in table.groupby("island")
         ]
         return pd.concat(islands, ignore_index=True)
-    if name not in ("history", "islands", "aptitude_histogram"):
+    if name not in ("history", "islands", "aptitude_histogram", "histograms"):
         return table
     due = np.union1d(np.arange(0, steps, every), steps - 1)
     last = table.iloc[-1]
     later = due[due > last["step"]]
-    if name == "aptitude_histogram":
-        rows = {"step": later.repeat(MIDDLES.size), "aptitude": np.tile(MIDDLES, later.size)}
-        rows["agents"] = np.zeros(later.size * MIDDLES.size, table["agents"].dtype)
+    if "histogram" in name:
+        bins = table[table["step"] == last["step"]].drop(columns="step")
+        rows = pd.DataFrame({"step": later}).merge(bins, "cross").to_dict("series")
+        rows["agents"] *= 0
     else:
         rows = {"step": later, "population": 0, "agent_steps": summary["agent_steps"]}
         if last["step"] >= summary["extinct_at"]:  # whoever it counts then died, and that was all
@@ -147,7 +159,9 @@ def _pooled(each: pd.DataFrame, lacking: Lacking) -> pd.DataFrame:
         return (values * weights).groupby(each["step"]).sum() / weights.groupby(each["step"]).sum()
 
     for name in each.columns.difference(["step", "steps", "population", "season", *RUNNING_TOTALS]):
-        if name.startswith("sd_"):  # the variance within islands, and that between them
+        if (
+            name.startswith("sd_") and f"mean_{name[3:]}" in each
+        ):  # the variance within islands, and that between them
             centres = each[f"mean_{name[3:]}"]
             between = (centres - each["step"].map(mean(centres, name))) ** 2
             whole[name] = mean(each[name] ** 2 + between, name) ** 0.5

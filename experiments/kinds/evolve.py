@@ -40,7 +40,14 @@ class Evolve(Kind):
     labels = MappingProxyType(LABELS)
     undrawn = ("season", *RUNNING_TOTALS)
     distributed = "inherited aptitude for food type 0"
-    tables = ("history", "aptitude_histogram", "averages", "late_aptitudes", "islands")
+    tables = (
+        "history",
+        "aptitude_histogram",
+        "averages",
+        "late_aptitudes",
+        "histograms",
+        "islands",
+    )
     extras = ("individuals", "diets", "genealogy", "worlds")
     suffixes = MappingProxyType({"worlds": "npz", "trees": "trees"})
     recording = ("record_every", "measures", "genealogy", "compiled")

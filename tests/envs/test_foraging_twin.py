@@ -42,6 +42,10 @@ class Stream:
     def choice(self, items):
         return items[self.below(len(items))]
 
+    def choices(self, items, weights, k):
+        points = [self.uniform(0, sum(weights)) for _ in range(k)]
+        return [items[place] for place in np.searchsorted(np.cumsum(weights), points, "right")]
+
     def uniform(self, low, high):
         return low + (high - low) * ((self.bits() >> 11) / 2**53)
 
@@ -98,8 +102,16 @@ class LuckyTwin(Twin):
         crowd.remove(victim)
 
 
-@given(foraging_configs(), st.sampled_from([None, None, 1]), st.integers(0, 2**32))
-def test_both_have_one_trajectory(config, fixed_season, seed):
+@given(
+    foraging_configs(),
+    st.sampled_from([None, None, 1]),
+    st.sampled_from(["continuous", "continuous", "wright_fisher", "moran"]),
+    st.integers(0, 2**32),
+)
+def test_both_have_one_trajectory(config, fixed_season, life_cycle, seed):
+    if life_cycle != "continuous":
+        changes = {"life_cycle": life_cycle, "generation_steps": 1 + seed % 4, "immortal": False}
+        config = config.changed(changes | {"max_population": config.initial_population})
     config = config.changed({"fixed_season": fixed_season and config.food_types - 1})
     world, twin = ForagingWorld(config, seed), LuckyTwin(config, Stream(seed))
     rng = np.random.default_rng(seed)

@@ -15,8 +15,8 @@ from handaxe.envs.core.declaring import function_of
 from handaxe.envs.foraging import state
 from handaxe.envs.foraging.declared import MATE, Declared
 from handaxe.envs.foraging.hooks import loops
-from handaxe.envs.foraging.hooks.methods import INDIVIDUAL_METHODS, WORLD_METHODS
-from handaxe.envs.foraging.life_cycle import BEFORE_BIRTHS, ORDER_BIRTHS, POINTS
+from handaxe.envs.foraging.hooks.methods import INDIVIDUAL_METHODS, WORLD_METHODS, random_mate
+from handaxe.envs.foraging.life_cycle import BEFORE_BIRTHS, FITNESS, ORDER_BIRTHS, POINTS
 from handaxe.envs.foraging.part import HOOKS, PartError, Programs, hooks_of
 from handaxe.envs.foraging.saved_state import ranges
 from handaxe.envs.foraging.traits import LARGEST
@@ -35,7 +35,10 @@ _TALLIES = {
     "season_age": state.SEASON_AGE,
 }
 # The kernels that must list the living before a hook can call these methods of the world.
-_LISTERS = {loops.list_by_cell: {"others"}, loops.list_living: {"all_others", "everyone"}}
+_LISTERS = {
+    loops.list_by_cell: {"others"},
+    loops.list_living: {"all_others", "everyone", "random_mate"},
+}
 _RECORDS = {"world": "world", "source": "source"}  # of each parameter of a hook that is one
 _RECORDS |= dict.fromkeys(("me", "child", "parent", "mate"), "individual")
 _LARGEST_FIXED_SHAPE = 256  # elements. A larger array can change its size with no new compilation.
@@ -43,6 +46,15 @@ _LARGEST_FIXED_SHAPE = 256  # elements. A larger array can change its size with 
 
 def _slot(mate: Any) -> int:
     return slot_of(mate)
+
+
+def _fitness(returned: Any) -> float:
+    fitness = float(returned * 1.0)
+    if fitness != fitness:
+        raise ValueError("it returned nan")
+    if not 0 <= fitness <= 1e290:  # so that the total is finite
+        raise ValueError("it returned a fitness that is negative or infinite")
+    return fitness
 
 
 class Hooks:
@@ -56,7 +68,7 @@ class Hooks:
         programs: Programs,
         compiled: bool,
     ) -> None:
-        world = _with_room_for_hooks(world, turns=3 * len(declared.config.parts))
+        world = _with_room_for_hooks(world, turns=1 + 3 * len(declared.config.parts))
         self._calls: dict[int, Call] = {}  # by address
         self._parts = []
         listed: list[list[tuple[int, int]]] = [[] for _ in POINTS]
@@ -81,6 +93,8 @@ class Hooks:
                 if hook == "at_birth" and shuffled and not listed[ORDER_BIRTHS]:
                     add(ORDER_BIRTHS, loops.order_births)
                 add(point, loops.loop_for(hook, call.kind, shuffled), call.address)
+        if listed[FITNESS]:  # an error is laid at the door of the last of these hooks
+            add(FITNESS, loops.check_fitness, listed[FITNESS][-1][1])
         listed[BEFORE_BIRTHS] = list(dict.fromkeys(listed[BEFORE_BIRTHS]))
         for point, calls in enumerate(listed):
             world.parts.hooks[point, : len(calls)] = np.reshape(calls, (-1, 2))
@@ -145,6 +159,10 @@ class _LinkedPart:
                 writes: Writes = "" if key == MATE or trait.kinds else "clip"
                 limits = float(trait.low), float(trait.high)
                 self._traits[key] = Field(array, -1, _shape(array.shape[:-1]), writes, *limits)
+        for key, block in declared.genotypes(world).items():
+            if self._is_used(key):
+                last = int(declared.loci[key].alleles) - 1
+                self._traits[key] = Field(block, 0, _shape(block.shape[1:]), "refuse", 0, last)
         fields = self._states | self._traits
         self.arrays = {key: field for key, field in fields.items() if field.shape}
 
@@ -152,13 +170,15 @@ class _LinkedPart:
         records = {
             "self": Record("this part", self._states, self._settings, is_self=True),
             "individual": self._individual(hook),
-            "world": self._surroundings(),
+            "world": self._surroundings(hook),
             "source": self._source(),
         }
         parameters = "self", *map(_RECORDS.get, HOOKS[hook])
         answer = NOTHING if parameters[-1] else NUMBER
         if hook == "choose_mate":
             answer = Answer(_slot, "an individual is needed as its answer")
+        if hook == "fitness":
+            answer = Answer(_fitness, NUMBER.wanted)
         return Call(self.program, hook, records, parameters, answer, self._compiled)
 
     def order_matters(self, hook: str) -> bool:
@@ -185,12 +205,15 @@ class _LinkedPart:
             writes: Writes = "wrap" if key in ("row", "column") else "clip"
             writes = writes if hook in _SET_ONLY_IN.get(key, (hook,)) else ""
             fields[key] = Field(agents[key], 0, (), writes, *limits[key])
-        unused = tuple(key for key in self._declared.traits if key not in self._traits)
+        if self._declared.config.replaced and hook in ("choose_mate", "at_birth"):
+            fields["fitness"] = Field(self._world.scratch.fitness, 0)
+        declared = *self._declared.traits, *self._declared.loci
+        unused = tuple(key for key in declared if key not in self._traits)
         return Record(
             "an individual", fields | self._traits, methods=INDIVIDUAL_METHODS, others=unused
         )
 
-    def _surroundings(self) -> Record:
+    def _surroundings(self, hook: str) -> Record:
         world, size = self._world, self._world.rules.size
         config = vars(self._declared.config) | {"max_energy": world.rules.max_energy}
         del config["parts"]
@@ -204,7 +227,12 @@ class _LinkedPart:
         fields["_cells"] = Field(world.parts.cells, None, (None, 2))
         for key in ("living", "rank", "order", "place"):
             fields[f"_{key}"] = Field(getattr(world.parts, key), None, (None,))
-        return Record("the world", fields, settings, methods=WORLD_METHODS, others=tuple(config))
+        methods = dict(WORLD_METHODS)
+        if hook == "choose_mate":  # at no other time is the wheel of fitness up to date
+            methods["random_mate"] = random_mate
+            fields["_wheel"] = Field(world.scratch.wheel, None, (None,))
+            fields["_guide"] = Field(world.scratch.guide, None, (None,))
+        return Record("the world", fields, settings, methods=methods, others=tuple(config))
 
     def _source(self) -> Record:
         config = self._declared.config

@@ -20,7 +20,8 @@ def loop_for(name: str, hook: Any, shuffled: bool) -> Loop:
     """A kernel for `life_cycle.call_with`. `hook` is the kind of a `Call`."""
     of_eaters = name in ("success_chance", "skill_gain", "after_eating")
     of_births = name == "birth_chance"
-    answers = of_births or name in ("success_chance", "skill_gain", "death_chance")
+    answers = of_births or name in ("success_chance", "skill_gain", "death_chance", "fitness")
+    of_fitness = name == "fitness"
 
     def once(world: World, call: int, _: int, __: int, ___: int) -> None:
         call_user(hook, call, (0, 0))
@@ -28,6 +29,7 @@ def loop_for(name: str, hook: Any, shuffled: bool) -> Loop:
     def each(world: World, call: int, _: int, __: int, ___: int) -> None:
         asked = world.scratch.fed if of_eaters else world.agents.alive
         given = world.parts.birth_chances if of_births else world.parts.answers
+        given = world.scratch.fitness if of_fitness else given
 
         def visit(slot: Any) -> None:
             if answers:
@@ -92,6 +94,14 @@ def _queue_births(world: World) -> None:
 @kernel
 def order_births(world: World, _: int, __: int, ___: int, ____: int) -> None:
     _queue_births(world)
+
+
+@kernel
+def check_fitness(world: World, _: int, __: int, ___: int, ____: int) -> None:
+    for fitness in world.scratch.fitness[: world.tally[EXTENT]]:
+        if fitness > 0:
+            return
+    raise ValueError("everyone has a fitness of 0, so nobody can be a parent; add a baseline")
 
 
 @kernel

@@ -4,7 +4,8 @@ from typing import Any
 
 from handaxe.envs.compiler.groups import group
 from handaxe.envs.compiler.records import slot_of
-from handaxe.envs.core.luck import RANDOM_METHODS
+from handaxe.envs.core.luck import RANDOM_METHODS, choice
+from handaxe.envs.foraging.generations import spin
 from handaxe.envs.foraging.sight import FOOD_HERE
 
 
@@ -16,6 +17,15 @@ def all_others(world: Any, me: Any) -> Any:
     living, place = world._living[1 : 1 + int(world._living[0])], int(world._rank[slot_of(me)])
     listed = place < len(living) and living[place] == slot_of(me)
     return group(world, living, place if listed else -1)
+
+
+def random_mate(world: Any, me: Any) -> Any:
+    """Where there are generations, anyone, by fitness. Otherwise any other, if there is one."""
+    if len(world._wheel):
+        living = everyone(world)
+        return living[int(spin(world._wheel, world._guide, len(living), world.stream))]
+    candidates = all_others(world, me)
+    return choice(world, candidates) if candidates else me
 
 
 def others(world: Any, me: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 from handaxe.envs.core.settings import Between
 from handaxe.envs.foraging.part import Part, PartError
 from handaxe.envs.foraging.part_table import find_part
-from handaxe.envs.foraging.traits import Action, Cue, Normal, State, Trait
+from handaxe.envs.foraging.traits import Action, Cue, Locus, Normal, State, Trait
 
 # For annotating hooks. What these objects have depends on the parts, so no checker can know.
 Individual = Any
@@ -16,6 +16,7 @@ __all__ = [
     "Between",
     "Cue",
     "Individual",
+    "Locus",
     "Normal",
     "Part",
     "PartError",

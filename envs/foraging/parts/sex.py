@@ -17,14 +17,13 @@ class Sex(Part):
     segregation: Annotated[float, Between(0, 1)] = 0.02  # the standard deviation of that noise
 
     def choose_mate(self, me: Individual, world: World) -> Individual:
-        others = world.all_others(me)
-        if not others:
+        if not world.all_others(me):
             return me
-        mate = world.choice(others)
+        mate = world.random_mate(me)
         if world.random() < self.assortment:
             gap, seen = abs(mate.aptitude - me.aptitude), 1
             while gap > ALIKE and seen < CANDIDATES:
-                other, seen = world.choice(others), seen + 1
+                other, seen = world.random_mate(me), seen + 1
                 if abs(other.aptitude - me.aptitude) < gap:
                     mate, gap = other, abs(other.aptitude - me.aptitude)
         return mate

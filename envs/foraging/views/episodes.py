@@ -45,11 +45,13 @@ class WorldSetup:
     def __init__(self, schedule: Changes = None, **fields: Any) -> None:
         self.config = config = ForagingConfig(**fields)
         self.schedule = Schedule(config, schedule)
+        given = [key for key in config.differences(ForagingConfig()) if "." not in key]
+        self.schedule.idleness().refuse_given(given)
         self.configs = self.schedule.configs
         self.last_change = max(self.schedule.changes, default=0)
         if any(later.inputs != config.inputs for later in self.configs):
             raise ValueError("schedule cannot add or take away a part that agents observe")
-        self.max_population = config.max_population
+        self.max_population, self.life_cycle = config.max_population, config.life_cycle
         self.observation_space = Box(0, 1, (config.inputs,), np.float32)
         self.action_space: Discrete[Any] = Discrete(len(config.actions))
 

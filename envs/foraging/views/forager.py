@@ -13,7 +13,14 @@ from handaxe.envs.interfaces.vector import VectorView
 
 CELLS_PER_SOURCE = 20  # unless food_sources is given
 _OF_NUMBERS = ("initial_population", "max_population")
-_OF_BIRTH_AND_DEATH = ("max_age", "max_energy", "min_population", "lamarckian")
+_OF_BIRTH_AND_DEATH = (
+    "max_age",
+    "max_energy",
+    "min_population",
+    "lamarckian",
+    "life_cycle",
+    "generation_steps",
+)
 
 
 def _foragers(

@@ -21,7 +21,11 @@ class SlotsSetup(PopulationSetup):
 
 
 class ForagingSlotsEnv(ForagingView):
-    """Agent `slot_7` is whoever lives in slot 7 of the core. Its last bit says if anyone does."""
+    """Agent `slot_7` is whoever lives in slot 7 of the core. Its last bit says if anyone does.
+
+    Under a life cycle with generations the core has spare slots, which are not shown. A child then
+    becomes the agent that one of the dead was, so all `max_population` agents are always alive.
+    """
 
     metadata = metadata_of("ForagingSlots-v0")
     keywords = WorldKeywords(SlotsSetup)
@@ -34,26 +38,34 @@ class ForagingSlotsEnv(ForagingView):
     def _begin(self) -> tuple[Observations, Infos]:
         world = self._episodes.begin(self.setup)
         self._acting = self.possible_agents.copy()
-        alive = world.alive
-        infos = self._infos(alive, np.zeros_like(alive), np.flatnonzero(alive), -1)
+        self._slots = np.arange(len(self._acting))  # the core's slot for each agent
+        alive = world.alive[self._slots]
+        infos = self._infos(alive, np.zeros_like(alive), np.flatnonzero(alive), -1, -1)
         return self._observations(world.observations(), alive), infos
 
     def _advance(self, actions: NDArray[np.int64], last: bool) -> Transition:
-        names, step = self._acting, self._episodes.step(actions)
-        extinct = self.world.population == 0
+        names, acted, world = self._acting, self._slots, self.world
+        by_slot, agent_in = np.zeros((2, world.slots), np.int64)
+        by_slot[acted], agent_in[acted] = actions, np.arange(acted.size)
+        step = self._episodes.step(by_slot)
+        died, children = step.died[acted], step.children
+        if world.config.replaced:
+            children, self._slots = np.flatnonzero(died), acted.copy()
+            self._slots[children] = step.children
+        alive, extinct = step.alive[self._slots], world.population == 0
         transition = (
-            self._observations(step.observations, step.alive),
-            dict(zip(names, step.rewards.tolist(), strict=True)),
+            self._observations(step.observations, alive),
+            dict(zip(names, step.rewards[acted].tolist(), strict=True)),
             dict.fromkeys(names, extinct),
             dict.fromkeys(names, last and not extinct),
-            self._infos(step.alive, step.died, step.children, step.parents),
+            self._infos(alive, died, children, agent_in[step.parents], agent_in[world.mates]),
         )
         if extinct:
             self._acting = []
         return transition
 
     def _observations(self, bits: NDArray[np.float32], alive: NDArray[np.bool_]) -> Observations:
-        return dict(zip(self._acting, np.column_stack([bits, alive]), strict=True))
+        return dict(zip(self._acting, np.column_stack([bits[self._slots], alive]), strict=True))
 
     def _infos(
         self,
@@ -61,11 +73,14 @@ class ForagingSlotsEnv(ForagingView):
         died: NDArray[np.bool_],
         children: NDArray[np.int64],
         parents: NDArray[np.int64] | int,
+        mates: NDArray[np.int64] | int,
     ) -> Infos:
         """The same numbers for every slot and step, since libraries stack them into tensors."""
         born, parent_slots = np.zeros_like(alive), np.full(alive.size, -1)
         born[children], parent_slots[children] = True, parents
-        columns = alive, died, born, parent_slots, self.world.trait("aptitude") * alive
+        told = "aptitude", *further_traits(self.world)
+        further = {name: self.world.trait_array(name)[self._slots] * alive for name in told}
+        columns = alive, died, born, parent_slots, further.pop("aptitude")
         infos: Infos = {
             name: {
                 "alive": lives,
@@ -78,10 +93,9 @@ class ForagingSlotsEnv(ForagingView):
                 self._acting, *(column.tolist() for column in columns), strict=True
             )
         }
-        further = {name: self.world.trait(name) * alive for name in further_traits(self.world)}
         if self.world.config.sexual:
             further["mate_slot"] = np.full(alive.size, -1)
-            further["mate_slot"][children] = self.world.mates if self.world.time else -1
+            further["mate_slot"][children] = mates
         for key, column in further.items():
             for info, value in zip(infos.values(), column.tolist(), strict=True):
                 info[key] = value
