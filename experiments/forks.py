@@ -46,7 +46,7 @@ class SavedWorld:
     spec: RunSpec
     seed: int | None  # with which the run began
     gains_skill: bool  # whether anyone does
-    knows_skill_gain: bool  # false for a file that holds 0 in place of the one that was asked for
+    knows_skill_gain: bool  # false for non-learners in a file of version 1, which stored 0
     arrays: Arrays
 
     def __repr__(self) -> str:
@@ -85,7 +85,8 @@ class SavedWorld:
         if learner and canonical("learner", learner, LEARNERS) != name:
             name, used = learner, dict(spec.learner_settings)  # a function that made the learner
         for key, value in (learner_settings or {}).items():
-            if key not in began or described(used.get(key)) == began[key]:  # else it has changed
+            changed_by_schedule = key in began and described(used.get(key)) != began[key]
+            if not changed_by_schedule:
                 used[key] = value
         return cls(
             spec=replace(

@@ -28,8 +28,8 @@ def numbers(name: str, value: Any, low: float = 0, high: float = 1e100) -> Float
     return array
 
 
-def counts(name: str, value: Any, low: int = 0, high: float = 1e15) -> NDArray[np.int64]:
-    array = numbers(name, value, low, high)
+def counts(name: str, value: Any) -> NDArray[np.int64]:
+    array = numbers(name, value, 0, 1e15)
     if (array % 1).any():
         raise ValueError(f"{name} must be whole, got {value!r}")
     return array.astype(np.int64)

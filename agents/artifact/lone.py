@@ -33,7 +33,7 @@ class TrialAndError(ArtifactProcess):
         """The artifact to try next, given the current one as an offset from the optimum."""
         point = _single_position(position, stream)
         trial = np.empty_like(point)
-        _propose_gaussian(stream, self.step_size, self.insight, point, trial)
+        _draw_gaussian(stream, point.size, self.step_size, self.insight, point, trial)
         return trial
 
     def run(self, landscape: Landscape, chains: Chains, timetable: Timetable) -> None:
@@ -49,13 +49,6 @@ def _run_gaussian(
     step_size, insight = learner
     gaussian_trial(stream, parameters.dimensions, step_size, insight, positions[0], trial)
     return int(try_out(stream, parameters, positions, payoffs, 0, trial).adopted)
-
-
-@kernel
-def _propose_gaussian(
-    stream: Stream, step_size: float, insight: float, point: Floats, trial: Floats
-) -> None:
-    gaussian_trial(stream, point.size, step_size, insight, point, trial)
 
 
 @settings
@@ -85,8 +78,8 @@ class Fictitious(ArtifactProcess):
             )
         self.check(landscape.config, float(np.linalg.norm(point)))
         trial = np.empty_like(point)
-        outcome = _propose(stream, landscape.parameters, self.accuracy, self.radius, point, trial)
-        self._report(landscape, outcome)
+        rules = landscape.parameters, self.accuracy, self.radius
+        self._report(landscape, _draw_fictitious(stream, *rules, point, trial))
         return trial
 
     def check(self, config: ArtifactConfig, distance: float) -> None:
@@ -166,13 +159,5 @@ def _run_fictitious(
     return int(try_out(stream, parameters, positions, payoffs, 0, trial).adopted)
 
 
-@kernel
-def _propose(
-    stream: Stream,
-    parameters: Parameters,
-    accuracy: float,
-    radius: float,
-    point: Floats,
-    trial: Floats,
-) -> int:
-    return fictitious_trial(stream, parameters, accuracy, radius, point, trial)
+# For `propose`, which calls them from Python.
+_draw_gaussian, _draw_fictitious = kernel(gaussian_trial), kernel(fictitious_trial)

@@ -16,15 +16,9 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handaxe.envs.core.arrays import Arrays
+from handaxe.envs.core.declaring import REQUIRED
 from handaxe.envs.core.names import resolve
-from handaxe.experiments.storage.keys import (
-    REQUIRED,
-    Settings,
-    defaults_of,
-    flatten,
-    plain,
-    section,
-)
+from handaxe.experiments.storage.keys import Settings, defaults_of, flatten, plain, section
 from handaxe.experiments.storage.modules import allow_imports_from_here
 
 if TYPE_CHECKING:

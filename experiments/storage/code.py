@@ -38,8 +38,8 @@ _PATH = re.compile(r"[./\\]")
 _EXPERIMENTS = Path(__file__).parents[1]
 _ROOTS = [Path(*handaxe.envs.__path__), Path(*handaxe.agents.__path__), _EXPERIMENTS]
 _THIS_PROCESS = secrets.token_hex(4)
-# For the digest of code that has changed its own variables, as in filling a cache: its digest
-# before it did, and the files that it read meanwhile.
+# Code that fills a cache changes its own digest, though nobody has edited it. This maps the new
+# digest to the first one, and to the files that were read meanwhile.
 _filled: dict[str, tuple[str, dict[str, str]]] = {}
 
 

@@ -11,7 +11,6 @@ from handaxe.envs.core.checks import nearest
 from handaxe.envs.core.networks import adjacency_matrix
 
 Settings = dict[str, Any]
-REQUIRED: Any = inspect.Parameter.empty  # the default of a setting that has none
 # The keys of these tables may be a `package.module:Name`, whose dots do not start a new table.
 _TABLES_OF_NAMES = ("parts", "shares", "members", "settings", "measures")
 _OF_NETWORKS = ("networkx", "scipy.sparse")
@@ -66,7 +65,7 @@ def section(settings: Settings, name: str = "") -> Settings:
 
 
 def defaults_of(maker: Any, prefix: str = "") -> Settings:
-    """The keywords of a dataclass or a function, each with its default or `REQUIRED`."""
+    """The keywords of a dataclass or a function, each with its default or `declaring.REQUIRED`."""
     found = {
         name: parameter.default
         for name, parameter in inspect.signature(maker).parameters.items()

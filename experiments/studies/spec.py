@@ -25,7 +25,7 @@ class Study:
     """A checked study, made from the tables of a study file as a dict.
 
     A run is one replicate of one of its `conditions`. `swept` lists the keys that vary.
-    A setting that has no effect is refused, unless the study was `begun` when it was not.
+    A setting that has no effect is refused, but not in a study that has already `begun`.
     """
 
     def __init__(self, spec: Mapping[str, Any], *, begun: bool = False) -> None:

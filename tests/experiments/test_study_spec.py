@@ -246,4 +246,4 @@ def blocks(language):
 
 
 def test_the_study_files_in_the_manual_are_valid(tmp_path):
-    assert [read(tmp_path, text).runs for text in blocks("toml")] == [64, 4, 30, 1]
+    assert [read(tmp_path, text).runs for text in blocks("toml")] == [64, 2, 30]
