@@ -26,7 +26,8 @@ def _draw_law(panel: Axes, samples: Samples, colour: Any, label: str | None = No
     smooth = np.linspace(diffusion.ppf(1e-4), exact.ppf(1 - 1e-4), 200)
     panel.plot(smooth, diffusion.pdf(smooth), color=colour, **DIFFUSION)
     panel.plot(smooth, exact.pdf(smooth), color=colour, label=label, **EXACT)
-    edges = np.linspace(*exact.interval(0.998), _BINS + 1)
+    low, high = exact.interval(0.998)
+    edges = np.linspace(low, high, _BINS + 1)
     shares = [np.histogram(chain, edges)[0] / chain.size for chain in samples.chains]
     middles, densities = (edges[1:] + edges[:-1]) / 2, map(mean_of, (shares / np.diff(edges)).T)
     draw_points(panel, dict(zip(middles, densities, strict=True)), colour)
