@@ -103,6 +103,8 @@ class RecordObject:
         share = _share(field, self._slot)
         if not field.shape:
             return share.item()
+        if field.writes and name.startswith("_"):
+            return share  # our own methods change it in place
         if field.writes:
             return self._arrays.setdefault(name, share.copy())
         share.flags.writeable = False

@@ -10,7 +10,7 @@ from numba.core import analysis, ir, ir_utils, postproc
 from numba.core.inline_closurecall import inline_closure_call
 
 from handaxe.envs.compiler.program import Program
-from handaxe.envs.compiler.refined import Known, Refusal, Value
+from handaxe.envs.compiler.refined import ASKED_OF_TYPES, Known, Refusal, Value
 from handaxe.envs.compiler.writer import Writer, constant_kind, rule
 
 _MOST_INLINED = 200
@@ -178,6 +178,8 @@ def _folded(code: Any, program: Program, arguments: tuple[Any, ...], value: Any)
         return program.attributes.get((id(known(value.value)), value.attr), _UNKNOWN)
     if operation == "call" and not value.kws and not value.vararg:
         function, operands = known(value.func), [known(operand) for operand in value.args]
+        if any(function is question for question in ASKED_OF_TYPES):
+            return ASKED_OF_TYPES[function](arguments[_definition(code, value.args[0]).index])
     elif operation in ("binop", "unary"):
         function = value.fn
         operands = (

@@ -81,6 +81,7 @@ class Program:
         self.members: dict[tuple[type, str], Any] = {}  # by the class that defines each
         self._calls: dict[Any, list[FunctionType]] = {}  # by function or root
         self._settings = settings_of(owner)  # whose defaults are no part of the code
+        self.texts: set[str] = set()  # all that is written in quotes, or found in constants
         self._facts: list[object] = [[base.__qualname__ for base in owner.__mro__]]
         for root in roots:
             calls: list[FunctionType] = []
@@ -144,6 +145,7 @@ class Program:
             self._facts.append(value)
         elif isinstance(value, (*_NUMBERS, str, type(None))) or is_building_block(value):
             self._facts.append(value)
+            self.texts |= {value} if isinstance(value, str) else set()
         else:
             label = (getattr(value, name, "") for name in ("__module__", "__name__", "_fields"))
             self._facts.append(repr([type(value), *label]))
@@ -209,6 +211,8 @@ class Program:
                 value = None
                 if step.opname == "STORE_DEREF" and name in function.__code__.co_freevars:
                     problem = f"a nonlocal variable cannot be set: {_NO_STATE}"
+            if step.opname == "LOAD_CONST" and isinstance(name, str):
+                self.texts.add(name)
             if _is_unseeded(value):
                 self.problems[function] = _UNSEEDED, step.positions[0]
             elif problem:

@@ -146,6 +146,18 @@ def _slot(writer: Writer, individual: Value) -> Value:
     return Value(types.int64, writer.builder.extract_value(individual.llvm, 1))
 
 
+def field_of(record: Any, prefix: str, name: str) -> Any:
+    """An attribute whose name is text that is known while compiling, for our own methods."""
+    return getattr(record, prefix + name)
+
+
+@rule(field_of)
+def _field_of(writer: Writer, record: Value, prefix: Value, name: Value) -> Value:
+    if not isinstance(record.kind, RecordType):
+        raise Refusal(f"an individual is needed here, got {described(record.kind)}")
+    return read(writer, record, prefix.kind.literal_value + name.kind.literal_value)
+
+
 @rule(operator.eq, operator.ne)
 def _same(function: Any, writer: Writer, left: Value, right: Value) -> Value | None:
     kinds = [writer.optional(value)[1].kind for value in (left, right)]

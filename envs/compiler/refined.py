@@ -3,6 +3,8 @@
 They exist only while a user's function is typed. `plain` gives the type that holds the value.
 """
 
+from collections.abc import Callable
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from numba import types
@@ -141,6 +143,28 @@ def is_whole(kind: Any) -> bool:
 
 def is_number(kind: Any) -> bool:
     return is_whole(kind) or isinstance(plain(kind), types.Float)
+
+
+# Questions that our own methods ask of an argument. In compiled code its type answers them, and the
+# other branch is dropped.
+ASKED_OF_TYPES: dict[Callable[[Any], bool], Callable[[Any], bool]] = {}
+
+
+def is_given(argument: Any) -> bool:
+    return argument is not None
+
+
+def is_text(argument: Any) -> bool:
+    return isinstance(argument, str)
+
+
+def is_count(argument: Any) -> bool:
+    return isinstance(argument, Integral)
+
+
+ASKED_OF_TYPES[is_given] = lambda kind: kind != types.none
+ASKED_OF_TYPES[is_text] = lambda kind: isinstance(kind, types.StringLiteral)
+ASKED_OF_TYPES[is_count] = lambda kind: is_whole(kind) or kind == POWER
 
 
 def literal(value: Value) -> int | None:

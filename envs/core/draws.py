@@ -1,4 +1,4 @@
-"""Exact draws from continuous laws, for compiled code that holds a stream."""
+"""Exact draws from common laws, for compiled code that holds a stream."""
 
 import math
 
@@ -56,6 +56,45 @@ def normal(stream: Stream) -> float:
         height = _HEIGHTS[layer] + uniform(stream) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
         if height < math.exp(-0.5 * value * value):
             return value
+
+
+@inline
+def fill_uniform(stream: Stream, drawn: NDArray[np.float64]) -> None:
+    for place in np.ndindex(drawn.shape):
+        drawn[place] = uniform(stream)
+
+
+@inline
+def fill_normal(stream: Stream, drawn: NDArray[np.float64]) -> None:
+    for place in np.ndindex(drawn.shape):
+        drawn[place] = normal(stream)
+
+
+@inline
+def poisson(stream: Stream, mean: float) -> int:
+    """By inversion if the mean is small, and else by Hörmann's (1993) transformed rejection."""
+    if mean < 10:
+        rest, chance, count = uniform(stream), math.exp(-mean), 0
+        while rest >= chance > 0:
+            rest -= chance
+            count += 1
+            chance *= mean / count
+        return count
+    b = 0.931 + 2.53 * math.sqrt(mean)
+    a = 0.02483 * b - 0.059
+    while True:
+        offset, height = uniform(stream) - 0.5, 1.0 - uniform(stream)
+        margin = 0.5 - abs(offset)
+        if margin < 0.013 and height > margin:
+            continue
+        count = math.floor((2 * a / margin + b) * offset + mean + 0.43)
+        if margin >= 0.07 and height <= 0.9277 - 3.6224 / (b - 2):
+            return count
+        height *= (1.1239 + 1.1328 / (b - 3.4)) / (a / margin**2 + b)
+        if count >= 0 and math.log(height) <= count * math.log(mean) - mean - math.lgamma(
+            count + 1
+        ):
+            return count
 
 
 @inline

@@ -14,20 +14,30 @@ from handaxe.envs.core.arrays import within
 from handaxe.envs.core.declaring import function_of
 from handaxe.envs.foraging import state
 from handaxe.envs.foraging.declared import MATE, Declared
-from handaxe.envs.foraging.hooks import loops
-from handaxe.envs.foraging.hooks.methods import INDIVIDUAL_METHODS, WORLD_METHODS, random_mate
-from handaxe.envs.foraging.life_cycle import BEFORE_BIRTHS, FITNESS, ORDER_BIRTHS, POINTS
+from handaxe.envs.foraging.food import settle_food
+from handaxe.envs.foraging.hooks import loops, rewards
+from handaxe.envs.foraging.hooks.methods import (
+    INDIVIDUAL_METHODS,
+    WORLD_METHODS,
+    random_mate,
+    too_late_for_food,
+)
+from handaxe.envs.foraging.life_cycle import (
+    BEFORE_BIRTHS,
+    FITNESS,
+    ORDER_BIRTHS,
+    POINTS,
+    SETTLE_FOOD,
+)
 from handaxe.envs.foraging.part import HOOKS, PartError, Programs, hooks_of
 from handaxe.envs.foraging.saved_state import ranges
 from handaxe.envs.foraging.traits import LARGEST
 
 _READ_ONLY = ("id", "parent", "age", "action", "gains_skill")
 # What may be set in some hooks only, since the rest of a step has already relied on it.
-_SET_ONLY_IN = {
-    "reward": ("after_eating",),
-    "row": ("at_birth", "after_step"),
-    "column": ("at_birth", "after_step"),
-}
+_SET_ONLY_IN = dict.fromkeys(("row", "column"), ("at_birth", "after_step"))
+_AMOUNTS = ("energy", "aptitude", "skill", "reward")
+_BEFORE_THE_MEAL = ("before_step", "each_step", "success_chance", "skill_gain")
 _TALLIES = {
     "time": state.STEP,
     "population": state.POPULATION,
@@ -36,8 +46,9 @@ _TALLIES = {
 }
 # The kernels that must list the living before a hook can call these methods of the world.
 _LISTERS = {
-    loops.list_by_cell: {"others"},
+    loops.list_by_cell: {"others", "near"},
     loops.list_living: {"all_others", "everyone", "random_mate"},
+    loops.list_by_id: {"individual"},
 }
 _RECORDS = {"world": "world", "source": "source"}  # of each parameter of a hook that is one
 _RECORDS |= dict.fromkeys(("me", "child", "parent", "mate"), "individual")
@@ -68,7 +79,7 @@ class Hooks:
         programs: Programs,
         compiled: bool,
     ) -> None:
-        world = _with_room_for_hooks(world, turns=1 + 3 * len(declared.config.parts))
+        world = _with_room_for_hooks(world, turns=2 + 4 * len(declared.config.parts))
         self._calls: dict[int, Call] = {}  # by address
         self._parts = []
         listed: list[list[tuple[int, int]]] = [[] for _ in POINTS]
@@ -76,8 +87,19 @@ class Hooks:
         def add(point: int, loop: Any, call: int = 0) -> None:
             listed[point].append((address_of(loop, world, 0, 0, 0, 0), call))
 
+        names = {
+            (hook, name)
+            for made in declared.config.parts.made.values()
+            for hook in hooks_of(type(made))
+            for name in programs[type(made)].names(hook)
+        }
+        sums_rewards = any(name == "reward" and hook != "after_eating" for hook, name in names)
+        for point, loop in rewards.BEFORE_HOOKS.items() if sums_rewards else ():
+            add(point, loop)
+        if any(name == "set_food" for _, name in names) or not compiled:
+            add(SETTLE_FOOD, settle_food)
         for name, made in declared.config.parts.made.items():
-            part = _LinkedPart(name, world, declared, states, programs, compiled)
+            part = _LinkedPart(name, world, declared, states, programs, compiled, sums_rewards)
             self._parts.append(part)
             for hook in hooks_of(type(made)):
                 point, call, shuffled = (
@@ -86,15 +108,15 @@ class Hooks:
                     part.order_matters(hook),
                 )
                 self._calls[call.address] = call
-                for lister, methods in _LISTERS.items():
-                    if methods & part.program.names(hook) or not compiled:
-                        at_births = hook in ("choose_mate", "at_birth")
-                        add(BEFORE_BIRTHS if at_births else point, lister)
+                for lister in part.listers(hook):
+                    add(BEFORE_BIRTHS if hook in ("choose_mate", "at_birth") else point, lister)
                 if hook == "at_birth" and shuffled and not listed[ORDER_BIRTHS]:
                     add(ORDER_BIRTHS, loops.order_births)
                 add(point, loops.loop_for(hook, call.kind, shuffled), call.address)
         if listed[FITNESS]:  # an error is laid at the door of the last of these hooks
             add(FITNESS, loops.check_fitness, listed[FITNESS][-1][1])
+        for point, loop in rewards.AFTER_HOOKS.items() if sums_rewards else ():
+            add(point, loop)
         listed[BEFORE_BIRTHS] = list(dict.fromkeys(listed[BEFORE_BIRTHS]))
         for point, calls in enumerate(listed):
             world.parts.hooks[point, : len(calls)] = np.reshape(calls, (-1, 2))
@@ -127,6 +149,10 @@ def _with_room_for_hooks(world: state.World, turns: int) -> state.World:
         living=np.zeros(1 + slots, np.int32),
         cells=np.zeros((cells, 2), np.int32),
         occupied=np.zeros(1 + slots, np.int32),
+        by_id=np.append(np.full(3 * slots, -1, np.int32), np.int32(0)),
+        placed=np.zeros(cells, np.uint8),
+        changed=np.zeros(1 + cells, np.int32),
+        place_in_empty=np.zeros(cells, np.uint32),
     )
     return world.changed(parts=parts)
 
@@ -142,12 +168,27 @@ class _LinkedPart:
         states: Mapping[tuple[str, str], NDArray[Any]],
         programs: Programs,
         compiled: bool,
+        sums_rewards: bool,
     ) -> None:
         part = declared.config.parts.made[name]
         self.program, self._compiled = programs[type(part)], compiled
-        self._world, self._declared, self._settings = world, declared, vars(part)
+        self._world, self._declared, self._sums_rewards = world, declared, sums_rewards
+        self._settings = dict(vars(part))
+        for key, actions in declared.config.parts.actions_of(name).items():
+            self._settings[key] = declared.config.actions.index(actions[0])
         self._hooks = hooks_of(type(part))
         self._named = set().union(*map(self.program.names, self._hooks))
+        # What `choice` may be told, in quotes, to take as weights.
+        texts = self.program.texts | {text for text in vars(part).values() if isinstance(text, str)}
+        weighable = {
+            *_READ_ONLY,
+            *_AMOUNTS,
+            *declared.config.eaten,
+            *declared.traits,
+            *declared.loci,
+        }
+        self._weights = sorted(texts & weighable) if "choice" in self._named else []
+        self._named |= set(self._weights)
         self._states = {
             key: _state_field(array) for (owner, key), array in states.items() if owner == name
         }
@@ -181,11 +222,17 @@ class _LinkedPart:
             answer = Answer(_fitness, NUMBER.wanted)
         return Call(self.program, hook, records, parameters, answer, self._compiled)
 
+    def listers(self, hook: str) -> list[Any]:
+        """The kernels that must run before this hook."""
+        names = self.program.names(hook)
+        if self._weights and "choice" in names:
+            names.add("everyone")
+        return [each for each, methods in _LISTERS.items() if methods & names or not self._compiled]
+
     def order_matters(self, hook: str) -> bool:
         """Whether one individual's turn can affect another's, so that none may always be first."""
-        shared = set().union(
-            *_LISTERS.values(), (key for key in self._states if key in self.arrays)
-        )
+        shared = {key for key in self._states if key in self.arrays}
+        shared = shared.union(*_LISTERS.values(), {"set_food"})
         changes_state = self.program.names(hook, "STORE_ATTR") & set(self._states)
         return bool(changes_state or self.program.names(hook) & shared)
 
@@ -201,10 +248,11 @@ class _LinkedPart:
         limits, agents = ranges(self._declared), state.by_slot(self._world)
         fields = {key: Field(agents[key], 0) for key in (*_READ_ONLY, *self._declared.config.eaten)}
         fields["_food_here"] = Field(self._world.scratch.food_here, 0)
-        for key in ("energy", "aptitude", "skill", *_SET_ONLY_IN):
+        for key in (*_AMOUNTS, *_SET_ONLY_IN):
             writes: Writes = "wrap" if key in ("row", "column") else "clip"
             writes = writes if hook in _SET_ONLY_IN.get(key, (hook,)) else ""
             fields[key] = Field(agents[key], 0, (), writes, *limits[key])
+        fields["reward"] = self._reward(hook, fields["reward"])
         if self._declared.config.replaced and hook in ("choose_mate", "at_birth"):
             fields["fitness"] = Field(self._world.scratch.fitness, 0)
         declared = *self._declared.traits, *self._declared.loci
@@ -213,25 +261,40 @@ class _LinkedPart:
             "an individual", fields | self._traits, methods=INDIVIDUAL_METHODS, others=unused
         )
 
+    def _reward(self, hook: str, last: Field) -> Field:
+        """Before the meal, a part that sets no reward there can read that of the last step."""
+        early = (name for name in self._hooks if name in _BEFORE_THE_MEAL)
+        sets_early = any("reward" in self.program.names(name, "STORE_ATTR") for name in early)
+        if self._sums_rewards and (sets_early or hook not in _BEFORE_THE_MEAL):
+            return last._replace(array=self._world.parts.reward_so_far)
+        return last if hook == "after_eating" else last._replace(writes="")
+
     def _surroundings(self, hook: str) -> Record:
         world, size = self._world, self._world.rules.size
         config = vars(self._declared.config) | {"max_energy": world.rules.max_energy}
         del config["parts"]
-        settings = {
-            key: config.pop(key) for key in [*config] if key == "size" or self._is_used(key)
-        }
+        used = [key for key in config if key in ("size", "food_types") or self._is_used(key)]
+        settings = {key: config.pop(key) for key in used}
         fields = {key: Field(world.tally[n : n + 1]) for key, n in _TALLIES.items()}
         fields["stream"] = Field(world.parts.stream, None, (1,), "clip")
         fields["food"] = Field(world.grid.food.reshape(size, size), None, (None, None))
-        fields["_visible"] = Field(world.grid.visible.reshape(size, size), None, (None, None))
-        fields["_cells"] = Field(world.parts.cells, None, (None, 2))
-        for key in ("living", "rank", "order", "place"):
+        fields["_visible"] = Field(world.grid.visible, None, (None,))
+        fields["_cells"] = Field(world.parts.cells.reshape(size, size, 2), None, (None, None, 2))
+        fields["_listings"] = Field(world.parts.listings)
+        for key in ("living", "rank", "order", "place", "by_id"):
             fields[f"_{key}"] = Field(getattr(world.parts, key), None, (None,))
+        room = {"food": world.grid.food, "placed": world.parts.placed}
+        room["changed"] = world.parts.changed
+        for name in self._weights:
+            room[f"totals_of_{name}"] = np.zeros(world.agents.alive.size + 1)
+        fields |= {f"_{key}": Field(array, None, (None,), "clip") for key, array in room.items()}
         methods = dict(WORLD_METHODS)
         if hook == "choose_mate":  # at no other time is the wheel of fitness up to date
             methods["random_mate"] = random_mate
             fields["_wheel"] = Field(world.scratch.wheel, None, (None,))
             fields["_guide"] = Field(world.scratch.guide, None, (None,))
+        if hook in ("refill", "observe"):
+            methods["set_food"] = too_late_for_food
         return Record("the world", fields, settings, methods=methods, others=tuple(config))
 
     def _source(self) -> Record:

@@ -111,6 +111,25 @@ def list_living(world: World, _: int, __: int, ___: int, ____: int) -> None:
         living[np.uint64(1 + count)], rank[slot] = slot, count
         count += world.agents.alive[slot]
     living[0] = count
+    world.parts.listings[0] += 1
+
+
+@kernel
+def list_by_id(world: World, _: int, __: int, ___: int, ____: int) -> None:
+    """A hash table with chains. Each entry is a slot, or -1 at the end of a chain.
+
+    `by_id` has what follows each slot, then what starts each chain, and last the mask of the ids.
+    """
+    agents, chains, count = world.agents, world.parts.by_id, 1
+    while count < world.tally[EXTENT]:
+        count *= 2
+    starts, chains[-1] = chains[agents.alive.size :], count - 1
+    for chain in range(count):
+        starts[chain] = -1
+    for slot in range(world.tally[EXTENT]):
+        if agents.alive[slot]:
+            chain = np.uint64(agents.id[slot] & (count - 1))
+            chains[slot], starts[chain] = starts[chain], slot
 
 
 @kernel
