@@ -42,7 +42,7 @@ def test_a_part_that_changes_nothing_leaves_the_run_as_it_was(config, seed):
 
 
 @pytest.mark.kernels
-@given(foraging_configs(), seeds)
+@given(foraging_configs(food_types=2), seeds)
 def test_hooks_see_the_world_as_it_is(config, seed):
     world = ForagingWorld(config.changed({"parts": {Witness: {}}}), seed)
     visits, rng = np.zeros((config.size, config.size)), np.random.default_rng(seed)

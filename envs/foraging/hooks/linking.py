@@ -246,7 +246,8 @@ class _LinkedPart:
 
     def _individual(self, hook: str) -> Record:
         limits, agents = ranges(self._declared), state.by_slot(self._world)
-        fields = {key: Field(agents[key], 0) for key in (*_READ_ONLY, *self._declared.config.eaten)}
+        eaten = filter(self._is_used, self._declared.config.eaten)
+        fields = {key: Field(agents[key], 0) for key in (*_READ_ONLY, *eaten)}
         fields["_food_here"] = Field(self._world.scratch.food_here, 0)
         for key in (*_AMOUNTS, *_SET_ONLY_IN):
             writes: Writes = "wrap" if key in ("row", "column") else "clip"
@@ -255,8 +256,8 @@ class _LinkedPart:
         fields["reward"] = self._reward(hook, fields["reward"])
         if self._declared.config.replaced and hook in ("choose_mate", "at_birth"):
             fields["fitness"] = Field(self._world.scratch.fitness, 0)
-        declared = *self._declared.traits, *self._declared.loci
-        unused = tuple(key for key in declared if key not in self._traits)
+        declared = *self._declared.traits, *self._declared.loci, *self._declared.config.eaten
+        unused = tuple(key for key in declared if key not in fields | self._traits)
         return Record(
             "an individual", fields | self._traits, methods=INDIVIDUAL_METHODS, others=unused
         )
