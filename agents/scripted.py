@@ -13,19 +13,20 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
 from handaxe.envs.foraging.state import EAST, EAT, NORTH, SOUTH, WEST
-from handaxe.envs.foraging.views.reversal import GAINED, LOST
+from handaxe.envs.foraging.views import reversal
 from handaxe.envs.streams import Seed, seed_sequence
 
 _OPPOSITE = {NORTH: SOUTH, WEST: EAST, EAST: WEST, SOUTH: NORTH}
 _SECTOR_BITS = np.float32(2) ** np.arange(4, dtype=np.float32)
 _WORTH_A_BITE = 0.42  # the least chance that a food pays; under 1/2, since a bite also informs
-GRAZING = (0.02, 0.02, 0.02, 0.02, 0.92)  # the chances of each move, and of eating
+_EATING = (0.0, 0.0, 0.0, 0.0, 1.0)  # the chances of each move, and of eating
+_EVIDENCE = np.array([0, 1, -1, -1, 1])  # for type 0, by the outcome of the last step
 _WANDERING = (0.25, 0.25, 0.25, 0.25, 0.0)
 
 
 def specialist(observations: NDArray[np.float32]) -> NDArray[np.float64]:
-    """A frozen policy that grazes on food of type 0, and wanders wherever there is none."""
-    return np.where(observations[:, :1] > 0, GRAZING, _WANDERING)
+    """A frozen policy that eats food of type 0, and wanders wherever there is none."""
+    return np.where(observations[:, :1] > 0, _EATING, _WANDERING)
 
 
 class Script:
@@ -62,7 +63,7 @@ class Still(Script):
 class ByAppetite(Script):
     """Eats under reversals with the chance `appetites[last step, type here]`, and has no memory.
 
-    The last step brought no meal (0), a gain (1) or a loss (2).
+    The last step is numbered as in `theory.memoryless_gain`.
     """
 
     def __init__(self, *arguments: Any, appetites: NDArray[np.float64]) -> None:
@@ -70,9 +71,9 @@ class ByAppetite(Script):
         self.appetites = appetites
 
     def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        seen = observations.astype(np.intp)
-        chances = self.appetites[seen[:, GAINED] + 2 * seen[:, LOST], seen[:, 1]]
-        return np.where(self.generator.random(self.count) < chances, EAT, NORTH)
+        here = observations[:, 1].astype(np.intp)
+        chances = self.appetites[reversal.outcome_of(observations), here]
+        return np.where(self.generator.random(self.count) < chances, reversal.EAT, reversal.MOVE_ON)
 
 
 class ByBelief(Script):
@@ -84,16 +85,15 @@ class ByBelief(Script):
         super().__init__(*arguments)
         self.swap, self.reliability = 1 / season_length, reliability
         self.belief = np.full(self.count, 0.5)  # that type 0 pays
-        self._met = np.zeros(self.count)  # the type of the step before
 
     def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        evidence = (observations[:, GAINED] - observations[:, LOST]) * (1 - 2 * self._met)
+        evidence = _EVIDENCE[reversal.outcome_of(observations)]
         if_0_pays = 0.5 + evidence * (self.reliability - 0.5)
         joint = self.belief * if_0_pays
         self.belief = joint / (joint + (1 - self.belief) * (1 - if_0_pays))
         self.belief += self.swap * (1 - 2 * self.belief)
-        self._met = observations[:, 1].astype(np.float64)
-        return np.where(np.abs(self.belief - self._met) > _WORTH_A_BITE, EAT, NORTH)
+        pays = np.abs(self.belief - observations[:, 1])
+        return np.where(pays > _WORTH_A_BITE, reversal.EAT, reversal.MOVE_ON)
 
 
 class Seeker(Script):

@@ -1,7 +1,7 @@
-"""Score the baselines, and rewrite their tables in docs/scorecard.md and the picture there.
+"""Train and score the baselines, and rewrite their part of docs/results.md, with its pictures.
 
-All of them take about a quarter of an hour of one core. Name some agents or tasks to score only
-those again; scorecard.csv keeps the rest.
+All of them take about half an hour of one core. Name some agents or tasks to score only those
+again; scorecard.csv and curves.csv keep the rest.
 """
 
 import argparse
@@ -15,22 +15,42 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from timing import print_table, rates
+from trivial import candidates
 
 from handaxe.agents.artifact.memoryless import RetracingAgent
 from handaxe.envs.core.files import write_atomically
 from handaxe.experiments import score
 from handaxe.experiments.analysis.figures import as_png
-from handaxe.experiments.scoring import BASELINES, TASKS, draw_scores
-from handaxe.experiments.scoring.baselines import KEEP
-from handaxe.experiments.scoring.catalogue import GROUPS
+from handaxe.experiments.analysis.intervals import mean_of
+from handaxe.experiments.analysis.plots import COLOURS
+from handaxe.experiments.scoring import BASELINES, TASKS, Invasion, scales
+from handaxe.experiments.scoring.baselines import KEEP, Q_LEARNERS
+from handaxe.experiments.scoring.catalogue import GROUPS, least_squared_distances
 from handaxe.experiments.scoring.lookup import find_tasks
 from handaxe.experiments.scoring.wording import interval, number
 
-DOCS, STORED = Path(__file__).parents[1] / "docs", Path(__file__).with_suffix(".csv")
-SEED, SEARCH_SEED = 1, 2
-AGENTS = [name for name in BASELINES if name != "sb3-dqn"]  # a gradient step through SB3 each step
-TOO_SLOW = {("deep", task) for task in GROUPS["population"]}
+DOCS, SCORES = Path(__file__).parents[1] / "docs", Path(__file__).with_suffix(".csv")
+CURVES = SCORES.with_name("curves.csv")
+SEED, SEARCH_SEED, TRAINING_SEEDS = 1, 100, range(1, 6)
+TRIVIAL = ("blind", "reflex")
+TUNED = {"tabular-tuned": ("tabular", {"learning_rate": 0.5, "epsilon": 0.03})}
+# sb3-dqn takes a gradient step through SB3 in each step.
+AGENTS = [*TRIVIAL, *(name for name in BASELINES if name != "sb3-dqn"), *TUNED]
+LEARNED = [*Q_LEARNERS, *TUNED, *(name for name in AGENTS if name.endswith("-pretrained"))]
+_REVERSALS = [name for name in TASKS if "reversal" in name]
+# The slow agents play these tasks, unless others are named.
+USUAL_TASKS = {
+    "deep": [*GROUPS["foraging"], "foraging-reversal"],
+    "ppo-pretrained": [
+        *("artifact-2", "artifact-10", "artifact-hard", "foraging-reversal", "commons"),
+        *GROUPS["foraging"],
+    ],
+    "recurrent-ppo-pretrained": ["artifact-2", "foraging-sparse", *_REVERSALS],
+    "dqn-pretrained": GROUPS["foraging"],
+}
 
 
 class NumpyAgent:
@@ -89,53 +109,158 @@ def search_memoryless():
     )
 
 
-def read_stored():
-    if not STORED.exists():
-        return pd.DataFrame(columns=["agent", "task"])
-    return pd.read_csv(STORED, dtype={"error": str}).fillna({"error": ""})
+def read(path):
+    return pd.read_csv(path) if path.exists() else pd.DataFrame(columns=["agent", "task", "seed"])
 
 
-def score_again(agent, task):
+def store(path, rows):
+    """Put the rows of one agent, task and seed in the place of any earlier ones."""
+    key, stored = ["agent", "task", "seed"], read(path)
+    kept = stored[(stored[key] != rows[key].iloc[0]).any(axis=1)]
+    table = pd.concat([kept, rows]) if len(kept) else rows
+    places = {name: place for place, name in enumerate([*AGENTS, *TASKS, *TRAINING_SEEDS])}
+    table = table.sort_values(key, key=lambda names: names.map(places), kind="stable")
+    write_atomically(path, table.to_csv(index=False, float_format="%.5g").encode())
+
+
+def best_trivial(kind, task):
+    """The best is chosen on other worlds than it is then scored on."""
+    options = {"learner_settings": {"stateless": True}} if isinstance(task, Invasion) else {}
+    episodes = 16 if options or task.view == "Commons" else None
+    agents = candidates(task)[kind]
+    found = {
+        words: score(agent, task, SEARCH_SEED, episodes=episodes, **options).score.item()
+        for words, agent in agents.items()
+    }
+    best = max(found, key=found.get)
+    return score(agents[best], task, SEED, **options).assign(policy=best)
+
+
+def score_again(agent, task, seed):
     began = time.process_time()
-    row = score(agent, task, SEED)
+    if agent in TRIVIAL:
+        row = best_trivial(agent, task)
+    elif agent.endswith("-pretrained"):  # as `handaxe score` does it, but keeping the curve
+        trained = BASELINES[agent].factory_for(task, seed)
+        curve = pd.DataFrame(trained.curve, columns=["steps", "reward"])
+        store(CURVES, curve.assign(agent=agent, task=task.name, seed=seed))
+        row = score(trained, task, seed)
+    else:
+        learner, settings = TUNED.get(agent, (agent, None))
+        row = score(learner, task, seed, learner_settings=settings)
     seconds = time.process_time() - began
-    print(f"{agent}, {task}: {row.score.item():.3f}, {seconds:.0f} CPU s", file=sys.stderr)
-    stored = read_stored()
-    kept = stored[(stored.agent != agent) | (stored.task != task)]
-    scores = pd.concat([kept, row]) if len(kept) else row
-    places = {name: place for place, name in enumerate([*AGENTS, *TASKS])}
-    scores = scores.sort_values(["agent", "task"], key=lambda names: names.map(places))
-    write_atomically(STORED, scores.to_csv(index=False, float_format="%.6g").encode())
+    print(f"{agent}, {task.name}, {seed}: {row.score.item():.3f}, {seconds:.0f} s", file=sys.stderr)
+    store(SCORES, row.assign(agent=agent).drop(columns=["error", "scale", "steps", "episodes"]))
 
 
-def markdown(scores, tasks):
-    rows = [["agent", *(f"`{task}`" for task in tasks)], ["---"] * (len(tasks) + 1)]
+def jobs(agents, task_names):
+    for agent in agents:
+        names = task_names or USUAL_TASKS.get(agent, ["all"])
+        for task in (task for name in names for task in find_tasks(name)):
+            if agent in TRIVIAL or BASELINES[TUNED.get(agent, [agent])[0]].plays(task):
+                for seed in TRAINING_SEEDS if agent.endswith("-pretrained") else [SEED]:
+                    yield agent, task, seed
+
+
+def over_seeds(scores):
+    """One row for each agent and task. Several training seeds give Student's interval."""
+    rows = []
+    for _, runs in scores.groupby(["agent", "task"], sort=False):
+        rows.append(dict(runs.iloc[0]))
+        if len(runs) > 1:
+            mean = mean_of(runs.score)
+            margin = mean.margin()
+            rows[-1] |= {
+                "score": mean.value,
+                "low": mean.value - margin,
+                "high": mean.value + margin,
+            }
+    return pd.DataFrame(rows)
+
+
+def markdown(header, rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def cell(row):
+    return f"{number(row.score)} ({interval(row)})"
+
+
+def resting_bound(task):
+    """The ceiling for an agent that makes no trials once measuring begins."""
+    if getattr(task, "scale", "") != "barrier" or "drift" in str(task.spec.kwargs):
+        return ""
+    return number(scales.marks(task)[1] / least_squared_distances(task)[task.unmeasured_steps])
+
+
+def summary(scores):
+    rows = []
+    for name, task in TASKS.items():
+        fair = scores[(scores.task == name) & scores.ceiling.notna()].sort_values("score")
+        trivial, learned = (fair[fair.agent.isin(agents)].iloc[-1] for agents in (TRIVIAL, LEARNED))
+        best = fair.iloc[-1]
+        row = [f"`{name}-v{task.version}`", f"{best.floor:g}", number(trivial.score)]
+        row += [f"{cell(learned)} `{learned.agent}`", f"{number(best.score)} `{best.agent}`"]
+        rows.append([*row, number(best.ceiling), resting_bound(task)])
+    header = ["task", "floor", "best trivial", "best learned", "best of all", "ceiling", "at rest"]
+    return markdown(header, rows)
+
+
+def of_tasks(scores, tasks):
+    rows = []
     for name, of_agent in scores[scores.task.isin(tasks)].groupby("agent", sort=False):
-        cells = {
-            row.task: f"{number(row.score)} ({interval(row)})" for row in of_agent.itertuples()
-        }
+        cells = {row.task: cell(row) for row in of_agent.itertuples()}
         mark = " †" * bool(of_agent.privileged.any())
         rows.append([f"`{name}`{mark}", *(cells.get(task, "") for task in tasks)])
-    ceilings = scores.groupby("task").ceiling.max()
-    rows.append(["ceiling", *(number(ceilings.get(task, np.nan)) for task in tasks)])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return markdown(["agent", *(f"`{task}`" for task in tasks)], rows)
 
 
-def rewrite_docs(scores):
-    page = DOCS / "scorecard.md"
+def trivial_policies(scores):
+    words = scores[scores.agent.isin(TRIVIAL)].set_index(["task", "agent"]).policy
+    rows = [[f"`{task}`", *(words[task, kind] for kind in TRIVIAL)] for task in TASKS]
+    return markdown(["task", *TRIVIAL], rows)
+
+
+def draw_curves(curves):
+    tasks, agents = [name for name in TASKS if name in set(curves.task)], curves.agent.unique()
+    figure, keys = Figure((11, 2.1 * -(-len(tasks) // 4) + 0.7), layout="constrained"), {}
+    for place, task in enumerate(tasks, 1):
+        axes = figure.add_subplot(-(-len(tasks) // 4), 4, place, title=task, xscale="log")
+        for (agent, _), run in curves[curves.task == task].groupby(["agent", "seed"]):
+            colour = COLOURS[list(agents).index(agent)]
+            (keys[agent],) = axes.plot(run.steps, run.reward, color=colour, lw=0.8, alpha=0.8)
+        if TASKS[task].scale == "barrier":
+            axes.set_yscale("symlog", linthresh=1e-3)
+            axes.set_yticks([-1, -0.1, -0.01], ["−1", "−0.1", "−0.01"])
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.tick_params(which="minor", labelbottom=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(keys.values(), keys, loc="outside upper center", ncols=4, frameon=False)
+    figure.supxlabel("steps of training")
+    figure.supylabel("mean reward a step")
+    return figure
+
+
+def rewrite_docs():
+    scores, page = over_seeds(read(SCORES)), DOCS / "results.md"
+    groups = {name: tasks for name, tasks in GROUPS.items() if name != "all"}
+    groups |= {"ladders": groups["ladders"][:3], "artifact ladder": groups["ladders"][3:]}
+    tables = {
+        "summary": summary(scores),
+        "baselines": "\n".join(of_tasks(scores, tasks) for tasks in groups.values()),
+        "trivial": trivial_policies(scores),
+    }
     text = page.read_text("utf-8")
-    for group in ("artifact", "foraging", "memory", "population"):
-        generated = f"(?s)(?<=<!-- {group} -->\n).*?(?=<!-- end -->)"
-        text = re.sub(generated, markdown(scores, GROUPS[group]), text, count=1)
+    for name, table in tables.items():
+        text = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", table, text, count=1)
     write_atomically(page, text.encode())
-    shown = scores[scores.task.isin(GROUPS["memory"])]
-    write_atomically(DOCS / "images" / "scorecard.png", as_png(draw_scores(shown)))
+    write_atomically(DOCS / "images" / "curves.png", as_png(draw_curves(read(CURVES))))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agents", nargs="*", default=AGENTS)
-    parser.add_argument("--tasks", nargs="*", default=["all"])
+    parser.add_argument("--tasks", nargs="*")
     parser.add_argument("--missing", action="store_true", help="only rows that are not stored")
     parser.add_argument("--time", action="store_true", help="only time batched agents")
     parser.add_argument("--search", action="store_true", help="only tune the memoryless agent")
@@ -146,12 +271,8 @@ if __name__ == "__main__":
     elif options.search:
         search_memoryless()
     else:
-        stored = read_stored()
-        skipped = TOO_SLOW.union(
-            zip(stored.agent, stored.task, strict=True) if options.missing else ()
-        )
-        for agent in options.agents:
-            for task in (task for name in options.tasks for task in find_tasks(name)):
-                if BASELINES[agent].plays(task) and (agent, task.name) not in skipped:
-                    score_again(agent, task.name)
-        rewrite_docs(read_stored())
+        done = set(read(SCORES)[["agent", "task", "seed"]].itertuples(index=False, name=None))
+        for agent, task, seed in jobs(options.agents, options.tasks):
+            if not (options.missing and (agent, task.name, seed) in done):
+                score_again(agent, task, seed)
+        rewrite_docs()

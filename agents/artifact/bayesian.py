@@ -27,8 +27,9 @@ class BayesianAgent(BatchAgent):
         sensitivity: float = 1.0,
         optimum_spread: float = 2.0,
         optimum_drift: float = 0.0,
+        **rest: Any,
     ) -> None:
-        super().__init__(*arguments)
+        super().__init__(*arguments, **rest)
         self.commit_at, self.sensitivity = commit_at, sensitivity
         self.optimum = np.zeros((self.count, self.dimensions))
         self.covariance = np.tile(optimum_spread**2 * np.eye(self.dimensions), (self.count, 1, 1))

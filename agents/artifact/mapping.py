@@ -22,8 +22,8 @@ class MappingAgent(BatchAgent):
     from step `commit_at` it rests on the peak of its best estimate.
     """
 
-    def __init__(self, *arguments: Any, commit_at: float = math.inf) -> None:
-        super().__init__(*arguments)
+    def __init__(self, *arguments: Any, commit_at: float = math.inf, **rest: Any) -> None:
+        super().__init__(*arguments, **rest)
         self.commit_at = commit_at
         self._precision = np.tile(np.eye(2 * len(WAVES)) / _PRIOR, (self.count, 1, 1))
         self._evidence = np.zeros((self.count, 2 * len(WAVES), 1))

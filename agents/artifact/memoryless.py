@@ -17,8 +17,8 @@ class RetracingAgent(BatchAgent):
     and the length of the last proposal tells it whether that was a probe or a way back.
     """
 
-    def __init__(self, *arguments: Any, keep: float) -> None:
-        super().__init__(*arguments)
+    def __init__(self, *arguments: Any, keep: float, **rest: Any) -> None:
+        super().__init__(*arguments, **rest)
         self.keep = keep
 
     def propose(self, trials: Trials) -> Floats:

@@ -18,8 +18,8 @@ class RegressionAgent(BatchAgent):
     linear in θ.
     """
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, *arguments: Any, **rest: Any) -> None:
+        super().__init__(*arguments, **rest)
         self.optimum = np.zeros((self.count, self.dimensions))  # measured from the start
         self._covariance = np.tile(_PRIOR_WIDTH**2 * np.eye(self.dimensions), (self.count, 1, 1))
 

@@ -18,9 +18,14 @@ from handaxe.envs.core.checks import user_path
 
 
 def load_policy(path: Path) -> BasePolicy:
-    """The policy of a model saved by any algorithm. SB3's files hold pickles, which can run code.
+    return load_model(path)[0]
 
-    An algorithm's own `load` would reseed the global generators.
+
+def load_model(path: Path) -> tuple[BasePolicy, dict[str, Any]]:
+    """The policy and the attributes of a model saved by any algorithm.
+
+    An algorithm's own `load` would reseed the global generators. SB3's files hold pickles, which
+    can run code.
     """
     with user_path(path).open("rb") as file:
         data, parameters, _ = load_from_zip_file(file, device="cpu")
@@ -36,7 +41,7 @@ def load_policy(path: Path) -> BasePolicy:
             **options,
         )
     policy.load_state_dict(parameters["policy"])  # type: ignore[arg-type]
-    return policy
+    return policy, data
 
 
 class ModelPolicy:

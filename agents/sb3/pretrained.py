@@ -1,12 +1,10 @@
 """Train an SB3 model on one of our Gymnasium envs, and play a trained policy in many at once."""
 
-import json
+import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 import gymnasium
 import numpy as np
@@ -15,48 +13,57 @@ from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 from handaxe.envs.core.names import resolve
 
-_ENVS = 16
-_SHARED = {"gamma": 0.9, "learning_rate": 1e-3, "batch_size": 256}
-_ON_POLICY = _SHARED | {"n_steps": 64, "n_epochs": 5}
-_SMALL_MEMORY = {"lstm_hidden_size": 32, "net_arch": [32]}
-ALGORITHMS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "ppo": ("stable_baselines3:PPO", "MlpPolicy", _ON_POLICY),
-    "recurrent-ppo": (
-        "sb3_contrib:RecurrentPPO",
-        "MlpLstmPolicy",
-        _ON_POLICY | {"learning_rate": 3e-3, "policy_kwargs": _SMALL_MEMORY},
-    ),
-    "dqn": (
-        "stable_baselines3:DQN",
-        "MlpPolicy",
-        _SHARED | {"train_freq": 2, "target_update_interval": 2000},
-    ),
+_ALGORITHMS = {
+    "ppo": ("stable_baselines3:PPO", "MlpPolicy"),
+    "recurrent-ppo": ("sb3_contrib:RecurrentPPO", "MlpLstmPolicy"),
+    "dqn": ("stable_baselines3:DQN", "MlpPolicy"),
 }
+_CURVE_POINTS = 20
 
 
 def train(
-    algorithm: str, make_env: Callable[[], gymnasium.Env[Any, Any]], steps: int, seed: int
-) -> BaseAlgorithm:
-    """A model trained on the env's own rewards for `steps` steps over 16 envs."""
-    name, policy, settings = ALGORITHMS[algorithm]
-    kind = resolve("algorithm", name)
-    if algorithm == "dqn":
-        settings = settings | {"buffer_size": steps}
+    algorithm: str, envs: VecEnv, steps: int, seed: int, settings: dict[str, Any], by_gains: bool
+) -> tuple[BaseAlgorithm, list[tuple[int, float]]]:
+    """A trained model, and its learning curve: steps, and the mean reward before each point."""
+    name, policy = _ALGORITHMS[algorithm]
+    recorded = _Recorded(envs, by_gains)
     with _global_generators_restored(), _one_thread():
-        envs = DummyVecEnv([make_env] * _ENVS)
-        model: BaseAlgorithm = kind(policy, envs, seed=seed, device="cpu", **settings)
+        model = resolve("algorithm", name)(policy, recorded, seed=seed, device="cpu", **settings)
         model.set_logger(Logger(None, []))
-        return model.learn(steps)
+        model.learn(steps)
+    spans = np.array_split(recorded.rewards, min(_CURVE_POINTS, len(recorded.rewards)))
+    ends = envs.num_envs * np.cumsum([len(span) for span in spans])
+    return model, [(int(end), float(span.mean())) for end, span in zip(ends, spans, strict=True)]
 
 
-def saved_exploration_rate(path: Path) -> float:
-    """The share of random actions that a saved DQN takes. Other algorithms take none."""
-    with ZipFile(path) as archive:
-        return float(json.loads(archive.read("data")).get("exploration_rate", 0.0))
+class _Recorded(VecEnvWrapper):
+    """Keeps each step's mean reward. With `by_gains` the model is taught the change in reward.
+
+    That ranks policies as the reward does, and spares the critic a level that it cannot see.
+    """
+
+    def __init__(self, envs: VecEnv, by_gains: bool) -> None:
+        super().__init__(envs)
+        self.rewards: list[float] = []
+        self._by_gains, self._last = by_gains, np.full(envs.num_envs, np.nan)
+        self._scale = math.prod(
+            envs.observation_space.shape or ()
+        )  # a gain shrinks with the traits
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_wait(self) -> Any:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        self.rewards.append(float(rewards.mean()))
+        if self._by_gains:
+            gains = np.nan_to_num(rewards - self._last) * self._scale
+            rewards, self._last = gains, np.where(dones, np.nan, rewards)
+        return observations, rewards, dones, infos
 
 
 class PolicyAgent:

@@ -15,7 +15,16 @@ from handaxe.envs.foraging.traits import LARGEST, Action, Cue, Locus, State, Tra
 
 BUILT_IN = {
     name: f"handaxe.envs.foraging.parts.{name}:{name.title()}"
-    for name in ("mixing", "patches", "plasticity", "regrowth", "seasons", "sex", "tools")
+    for name in (
+        "intolerance",
+        "mixing",
+        "patches",
+        "plasticity",
+        "regrowth",
+        "seasons",
+        "sex",
+        "tools",
+    )
 }
 _HELD = ("size", "shape", "low", "high", "alleles", "histogram")  # facts that shape the arrays
 _SHORT_NAMES = {path: name for name, path in BUILT_IN.items()}

@@ -1,5 +1,7 @@
 """Gymnasium's interface for one world, over any batch of independent one-agent worlds."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, Protocol
 
 import gymnasium
@@ -9,9 +11,10 @@ from numpy.typing import NDArray
 
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import whole
-from handaxe.envs.interfaces.configurable import Configurable
+from handaxe.envs.interfaces.configurable import Configurable, Keywords
 from handaxe.envs.interfaces.display import METADATA, Scene
 from handaxe.envs.interfaces.inputs import checked_generator, fresh_seed, not_started, reset_changes
+from handaxe.envs.interfaces.varied import Varied
 
 Mask = NDArray[np.bool_]
 Observations = NDArray[np.float32]
@@ -61,6 +64,15 @@ class BatchView(Configurable):
         return self.setup
 
     @property
+    def vary(self) -> dict[str, Any]:
+        """The ranges from which settings are drawn. Assigning is a call of `reconfigure`."""
+        return dict(self._given.get("vary") or {})
+
+    @vary.setter
+    def vary(self, ranges: Any) -> None:
+        self.reconfigure(vary=ranges)
+
+    @property
     def np_random(self) -> np.random.Generator:
         """Assigning a generator seeds the worlds from it, at once."""
         if self._np_random is None:
@@ -72,6 +84,14 @@ class BatchView(Configurable):
         self._np_random, self._np_random_seed = checked_generator(generator), -1
         for index in range(self.setup.count):
             self._seed(index, fresh_seed(generator))
+
+    def _build(self, options: Mapping[str, Any]) -> Any:
+        fixed = dict(options)
+        ranges = fixed.pop("vary", None)
+        batch = super()._build(fixed)
+        if ranges is None or ranges == {}:
+            return batch
+        return Varied(batch, ranges, partial(_one_world, self.keywords, fixed))
 
     def _seed(self, index: int, seed: int | None) -> None:
         """A world that was never seeded gets new luck, so that copies of it part ways."""
@@ -87,6 +107,11 @@ class BatchView(Configurable):
                 last = self._seeds.get(index)
                 self._seed(index, None if last is None else fresh_seed(_after(last)))
         return changed
+
+
+def _one_world(keywords: Keywords, options: Info, drawn: Info) -> Any:
+    keywords.check_known("vary", options := keywords.merged(options, drawn))
+    return keywords.build(1, **options)
 
 
 def _after(seed: int) -> np.random.Generator:

@@ -49,6 +49,9 @@ class Keywords:
         merged = dict(options)
         for name, value in changes.items():
             keyword, dot, path = name.partition(".")
+            if isinstance(ranges := merged.get("vary"), Mapping) and name in ranges:
+                # Of a value and a range, the one that is given later holds.
+                merged["vary"] = {key: ends for key, ends in ranges.items() if key != name}
             if dot:
                 merged[keyword] = self.with_setting(keyword, merged.get(keyword), path, value)
             else:

@@ -156,9 +156,7 @@ class VectorView(BatchView, VectorEnv[Observations, Any, NDArray[Any]]):
         elif all(value is values[0] or np.array_equal(value, values[0]) for value in values):
             setattr(self, name, values[0])
         else:
-            raise Unassignable(
-                f"{_SHARED}, so {name} cannot differ: use make_vec(vectorization_mode='sync')"
-            )
+            raise Unassignable(f"{_SHARED}, so {name} cannot differ: draw it for each with vary=")
         return None
 
     def render(self) -> Any:

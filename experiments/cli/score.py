@@ -26,7 +26,7 @@ def score(
             "--task",
             "--tasks",
             help="A task such as artifact-10, your own as module:name, or a group: artifact, "
-            "foraging, memory, population or all. Repeat it, or use commas.",
+            "foraging, memory, ladders, social, population or all. Repeat it, or use commas.",
         ),
     ] = None,
     seed: Annotated[int | None, Option(help="By default a new one, which is shown.")] = None,
@@ -45,6 +45,13 @@ def score(
     deterministic: Annotated[
         bool, Option("--deterministic", help="An SB3 model takes its likeliest action.")
     ] = False,
+    wrappers: Annotated[
+        list[str] | None,
+        Option("--wrapper", help="A wrapper that the agent was trained with, as module:name."),
+    ] = None,
+    vec_normalize: Annotated[
+        Path | None, Option(help="The saved VecNormalize that a model was trained with.")
+    ] = None,
     learner_settings: Annotated[
         str | None, Option(help="""A learner's settings as JSON, such as '{"epsilon": 0.2}'.""")
     ] = None,
@@ -70,6 +77,8 @@ def score(
             seed,
             episodes=episodes,
             deterministic=deterministic,
+            wrappers=wrappers or (),
+            vec_normalize=vec_normalize,
             learner_settings=_parsed(learner_settings),
             workers=workers,
             method=method,

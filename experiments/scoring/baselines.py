@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,15 +15,14 @@ from handaxe.agents.artifact.gym_agents import FictitiousAgent, TrialAndErrorAge
 from handaxe.agents.artifact.mapping import MappingAgent
 from handaxe.agents.artifact.memoryless import RetracingAgent
 from handaxe.agents.artifact.regression import RegressionAgent
-from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.scripted import ByAppetite, ByBelief, Random, Seeker, Still
 from handaxe.experiments.scoring.tasks import AgentFactory, Contestant, Task
+from handaxe.experiments.scoring.training import trained
 from handaxe.theory.artifact.ceilings import least_squared_distance
 from handaxe.theory.foragers.reversal import best_memoryless
 
 INSIGHT, ACCURACY = 0.05, 1.0
 Q_LEARNERS = ("perceptron", "tabular", "rbm", "deep", "sb3-dqn")
-ALGORITHMS = ("ppo", "recurrent-ppo", "dqn")
 # The best values of `keep` that `benchmarks/scorecard.py --search` finds.
 KEEP = {
     "artifact-2": 0.05,
@@ -31,6 +31,9 @@ KEEP = {
     "tracking-10": 0.2,
     "artifact-10-hard": 0.2,
     "artifact-rugged": 1.0,
+    "artifact-easy": 0.1,
+    "artifact-medium": 0.3,
+    "artifact-hard": 0.7,
 }
 _SEES = "sees where the optimum is"
 _TRAINED = "was trained beforehand on true rewards, outside the budget"
@@ -74,20 +77,34 @@ def _gaussian(insight: float, task: Task, seed: int) -> AgentFactory:
     return partial(TrialAndErrorAgent, step_size=step_size, insight=insight)
 
 
+def _known(task: Task) -> dict[str, Any]:
+    """The settings of a task, with the middle of each range for training."""
+    options = dict(replace(task, held_out={}).spec.kwargs)
+    ranges = options.pop("vary", None) or {}
+    return options | {name: float(np.mean(ends)) for name, ends in ranges.items()}
+
+
+def _maker(agent: Any, task: Task, **settings: Any) -> AgentFactory:
+    """An agent for artifacts, which is told the longest step where the observations hide it."""
+    if _is_scaled(task):
+        settings["scaled_step"] = task.make_env().get_wrapper_attr("max_step")
+    return partial(agent, **settings)
+
+
 def _bayesian(task: Task, seed: int) -> AgentFactory:
-    options = task.spec.kwargs
+    options = _known(task)
     if task.view == "Reversal":
         return partial(ByBelief, **options)
     if task.view == "Rugged":
-        return partial(MappingAgent, commit_at=task.unmeasured_steps)
+        return _maker(MappingAgent, task, commit_at=task.unmeasured_steps)
     known = ("sensitivity", "optimum_spread", "optimum_drift")
     beliefs = {name: options[name] for name in known if name in options}
-    return partial(BayesianAgent, commit_at=_time_to_commit(task), **beliefs)
+    return _maker(BayesianAgent, task, commit_at=_time_to_commit(task), **beliefs)
 
 
 def _time_to_commit(task: Task) -> float:
     """A hop that is measured adds m²/4 to one z², and takes a little from all later ones."""
-    options = task.spec.kwargs
+    options = _known(task)
     if options.get("optimum_drift"):
         return math.inf
     names = ("dimensions", "sensitivity", "max_step", "optimum_spread")
@@ -100,19 +117,17 @@ def _time_to_commit(task: Task) -> float:
 
 def _memoryless(task: Task, seed: int) -> AgentFactory:
     if task.view == "Reversal":
-        return partial(ByAppetite, appetites=best_memoryless(**task.spec.kwargs).appetites)
-    return partial(RetracingAgent, keep=KEEP.get(task.name, KEEP["artifact-10"]))
-
-
-def _pretrained(algorithm: str, task: Task, seed: int) -> AgentFactory:
-    with needing_deep_extra(f"the agent {algorithm}-pretrained"):
-        from handaxe.experiments.scoring.models import trained_for
-
-        return trained_for(algorithm, task, seed)
+        return partial(ByAppetite, appetites=best_memoryless(**_known(task)).appetites)
+    return _maker(RetracingAgent, task, keep=KEEP.get(task.name, KEEP["artifact-10"]))
 
 
 def _in(*views: str) -> Callable[[Task], bool]:
     return lambda task: task.view in views
+
+
+def _is_scaled(task: Task) -> bool:
+    scaled = task.view == "Artifact" and task.spec.kwargs.get("scaled", False)
+    return scaled or task.view == "Rugged"
 
 
 def _shows_gains(task: Task) -> bool:
@@ -130,7 +145,14 @@ def _baseline(
 
 
 _ARTIFACTS = ("Artifact", "Rugged")
-_REVEALED: dict[str, Any] = {"options": {"tier": "easy"}, "privilege": _SEES}
+_PLAIN = {"scaled": False}  # the paper's learners take the actions of `Artifact-v0`
+_TRAINS_ON = {
+    "ppo": lambda task: True,
+    "recurrent-ppo": lambda task: True,
+    "dqn": _in("Artifact", "Forager", "Reversal"),
+    "evolved": lambda task: task.view in ("Reversal",) or _is_scaled(task),
+}
+_REVEALED: dict[str, Any] = {"options": _PLAIN | {"tier": "easy"}, "privilege": _SEES}
 BASELINES = {
     baseline.name: baseline
     for baseline in [
@@ -141,7 +163,7 @@ BASELINES = {
             lambda *_: Random,
             member={"learner": "frozen", "policy": [0.2] * 5},
         ),
-        _baseline("trial-and-error", _in(*_ARTIFACTS), partial(_gaussian, 0.0)),
+        _baseline("trial-and-error", _in("Artifact"), partial(_gaussian, 0.0), options=_PLAIN),
         _baseline("insight", _can_reveal, partial(_gaussian, INSIGHT), **_REVEALED),
         _baseline(
             "fictitious",
@@ -150,18 +172,13 @@ BASELINES = {
             **_REVEALED,
         ),
         _baseline("memoryless", _in(*_ARTIFACTS, "Reversal"), _memoryless),
-        _baseline("regression", _shows_gains, lambda *_: RegressionAgent),
+        _baseline("regression", _shows_gains, lambda task, _: _maker(RegressionAgent, task)),
         _baseline("bayesian", _in(*_ARTIFACTS, "Reversal"), _bayesian),
-        _baseline("scripted", _in("Forager", "Reversal"), lambda *_: Seeker),
+        _baseline("scripted", _in("Forager"), lambda *_: Seeker),
         *(of_learner(name, name, {}) for name in Q_LEARNERS),
         *(
-            _baseline(
-                f"{algorithm}-pretrained",
-                _in("Artifact", "Forager", "Reversal") if algorithm == "dqn" else lambda task: True,
-                partial(_pretrained, algorithm),
-                privilege=_TRAINED,
-            )
-            for algorithm in ALGORITHMS
+            _baseline(f"{name}-pretrained", fits, partial(trained, name), privilege=_TRAINED)
+            for name, fits in _TRAINS_ON.items()
         ),
     ]
 }

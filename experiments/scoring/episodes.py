@@ -15,11 +15,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 import handaxe.agents
 import handaxe.envs
 from handaxe.envs.artifact.config import Floats
 from handaxe.experiments.scoring.tasks import AgentFactory, Task
+
+_SAME_LEARNER = "the factory returned the same learner again; each episode needs a new one"
 
 
 class AgentFailed(Exception):
@@ -87,7 +90,7 @@ def play(make_agent: AgentFactory, task: Task, seed: int, episodes: range | None
     They are the same worlds whether the agent plays them one by one or as a batch.
     """
     episodes = episodes or range(1, task.episodes + 1)
-    together = declares(make_agent, "batched")
+    together = declares(make_agent, "batched") or task.players > 1
     return (_play_together if together else _play_one_by_one)(make_agent, task, seed, episodes)
 
 
@@ -100,10 +103,7 @@ def _play_one_by_one(make_agent: AgentFactory, task: Task, seed: int, episodes: 
             spaces = env.observation_space, env.action_space
             agent = _made(make_agent, task, only, _arguments(spaces, task, seed, episode))
             if any(agent is earlier for earlier in learners):
-                problem = (
-                    "the factory returned the same learner again; each episode needs a new one"
-                )
-                raise AgentFailed(task.name, only, 0, problem)
+                raise AgentFailed(task.name, only, 0, _SAME_LEARNER)
             if _learn_method(agent, task):
                 learners.append(agent)
             observation, _ = env.reset(seed=task.world_seed(seed, episode))
@@ -111,18 +111,64 @@ def _play_one_by_one(make_agent: AgentFactory, task: Task, seed: int, episodes: 
     return np.array(measurements, np.float64)
 
 
-def _play_together(make_agent: AgentFactory, task: Task, seed: int, episodes: range) -> Floats:
-    envs: VectorEnv[Any, Any, Any]
+def vector_of(task: Task, count: int) -> VectorEnv[Any, Any, Any]:
     if task.view and not task.spec.additional_wrappers:
-        envs = gymnasium.make_vec(task.spec, len(episodes), max_episode_steps=task.steps)
-    else:  # another library's own vector environment may not take a seed for each episode
-        envs = SyncVectorEnv([task.make_env] * len(episodes))
-    with closing(envs):
-        spaces = envs.single_observation_space, envs.single_action_space
-        arguments = *_arguments(spaces, task, seed, episodes[0] - 1), len(episodes)
-        agent = _made(make_agent, task, episodes, arguments)
-        seeds: Any = [task.world_seed(seed, episode) for episode in episodes]
-        return np.asarray(_measured(agent, envs, envs.reset(seed=seeds)[0], task, episodes), float)
+        return gymnasium.make_vec(task.spec, count, max_episode_steps=task.steps)
+    # Another library's own vector environment may not take a seed for each episode.
+    return SyncVectorEnv([task.make_env] * count)
+
+
+def _play_together(make_agent: AgentFactory, task: Task, seed: int, episodes: range) -> Floats:
+    seeds: Any = [task.world_seed(seed, each) for each in episodes for _ in range(task.players)]
+    with closing(vector_of(task, len(seeds))) as envs:
+        rows = play_rows(make_agent, envs, envs.reset(seed=seeds)[0], task, seed, episodes)
+    return np.asarray(rows.reshape(len(episodes), -1).mean(axis=1))
+
+
+def play_rows(
+    make_agent: AgentFactory, envs: Any, observations: Any, task: Task, seed: int, episodes: range
+) -> Floats:
+    """The measurement of each row of a vector environment that has just been reset."""
+    if not declares(make_agent, "batched"):
+        make_agent = partial(_Separately, make_agent, task.gives_rewards)
+    spaces = envs.single_observation_space, envs.single_action_space
+    arguments = *_arguments(spaces, task, seed, episodes[0] - 1), envs.num_envs
+    agent = _made(make_agent, task, episodes, arguments)
+    return np.asarray(_measured(agent, envs, observations, task, episodes), float)
+
+
+class _Separately:
+    """A batched agent, made of a plain one for each row."""
+
+    def __init__(
+        self, make_agent: AgentFactory, taught: bool, sees: Any, does: Any, seed: int, count: int
+    ) -> None:
+        self._sees, self._does, self._agents = batch_space(sees, count), does, []
+        for row_seed in np.random.SeedSequence(seed).generate_state(count).tolist():
+            spaces = copy.deepcopy((sees, does))
+            spaces[1].seed(row_seed + 1)
+            self._agents.append(make_agent(*spaces, row_seed))
+        self._learning = taught and hasattr(self._agents[0], "learn")
+        if self._learning and len(set(map(id, self._agents))) < count:
+            raise ValueError(_SAME_LEARNER)
+
+    def act(self, observations: Any) -> Any:
+        self._seen = list(iterate(self._sees, observations))
+        self._actions = [a.act(seen) for a, seen in zip(self._agents, self._seen, strict=True)]
+        return _joined(self._does, self._actions)
+
+    def learn(self, before: Any, actions: Any, rewards: Any, after: Any, terminated: Any) -> None:
+        if self._learning:
+            columns = self._seen, self._actions, rewards, iterate(self._sees, after), terminated
+            for agent, *step in zip(self._agents, *columns, strict=True):
+                agent.learn(*step)
+
+
+def _joined(space: Any, actions: list[Any]) -> Any:
+    """Plain actions keep their type, so that the environment can refuse a bad one."""
+    if space.shape is not None:
+        return np.array(actions)
+    return concatenate(space, actions, create_empty_array(space, len(actions)))
 
 
 def _arguments(spaces: Any, task: Task, seed: int, number: int) -> tuple[Any, Any, int]:
@@ -174,7 +220,7 @@ def _measured(agent: Any, env: Any, observation: Any, task: Task, episodes: rang
         observation = following
     if not np.isfinite(total).all():
         raise AgentFailed(task.name, episodes, None, "the measurement is not finite")
-    shape = (len(episodes),) if isinstance(env, VectorEnv) else ()
+    shape = (env.num_envs,) if isinstance(env, VectorEnv) else ()
     return np.broadcast_to(total / (task.steps - unmeasured), shape)
 
 

@@ -1,6 +1,7 @@
 """From the arguments of `score` to a contestant and its tasks."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -22,7 +23,15 @@ from handaxe.envs.core.names import canonical, resolve
 from handaxe.experiments.scoring.baselines import BASELINES, of_learner
 from handaxe.experiments.scoring.catalogue import GROUPS, TASKS
 from handaxe.experiments.scoring.episodes import declares, describe
-from handaxe.experiments.scoring.tasks import TRAINED, AnyTask, Contestant, Invasion, Task, label_of
+from handaxe.experiments.scoring.tasks import (
+    TRAINED,
+    AnyTask,
+    Contestant,
+    Invasion,
+    Task,
+    Use,
+    label_of,
+)
 from handaxe.experiments.storage.code import user_code
 from handaxe.experiments.storage.modules import allow_imports_from_here
 
@@ -36,11 +45,11 @@ _NEEDS_FACTORY = (
 
 
 def find_sides(
-    agent: Any, tasks: Tasks | None, deterministic: bool, settings: Mapping[str, Any]
+    agent: Any, tasks: Tasks | None, use: Use, settings: Mapping[str, Any]
 ) -> tuple[Contestant, list[AnyTask]]:
     """A group stands for those of its tasks that the agent can play."""
     if tasks is None:
-        contestant = _find_contestant(agent, deterministic, settings, as_population=False)
+        contestant = _find_contestant(agent, use, settings, as_population=False)
         groups = [[task] for task in _default_tasks(contestant)]
     else:
         several = isinstance(tasks, Iterable) and not isinstance(tasks, str)
@@ -48,7 +57,7 @@ def find_sides(
         if not groups:
             raise ValueError(f"tasks must name at least one of {', '.join(TASKS)}")
         as_population = all(isinstance(task, Invasion) for group in groups for task in group)
-        contestant = _find_contestant(agent, deterministic, settings, as_population)
+        contestant = _find_contestant(agent, use, settings, as_population)
     found: dict[str, AnyTask] = {}
     for group in groups:
         for task in list(filter(contestant.plays, group)) or group:
@@ -64,8 +73,12 @@ def find_sides(
 def find_tasks(given: object) -> list[AnyTask]:
     """The tasks of a group, or else one task, which is checked."""
     if isinstance(given, str) and ":" not in given:
-        ids = {f"{name}-v{task.version}": name for name, task in TASKS.items()}
-        name = canonical("task", ids.get(given.casefold(), given), {n: n for n in TASKS | GROUPS})
+        stem, version = re.findall(r"^(.*?)(?:-v(\d+))?$", given, re.IGNORECASE | re.DOTALL)[0]
+        name = canonical("task", stem, {n: n for n in (TASKS if version else TASKS | GROUPS)})
+        if version and int(version) != TASKS[name].version:
+            raise ValueError(
+                f"there is no {given}: the present one is {name}-v{TASKS[name].version}"
+            )
         return [TASKS[member] for member in GROUPS.get(name, [name])]
     task = resolve("task", _importable(given)) if isinstance(given, str) else given
     if not isinstance(task, Task | Invasion):
@@ -94,19 +107,21 @@ def _default_tasks(contestant: Contestant) -> list[AnyTask]:
 
 
 def _find_contestant(
-    agent: Any, deterministic: bool, settings: Mapping[str, Any], as_population: bool
+    agent: Any, use: Use, settings: Mapping[str, Any], as_population: bool
 ) -> Contestant:
     name, code = label_of(agent), {}
     if isinstance(agent, str) and ":" in agent and not _model_path(agent):
         name, importable = agent, _importable(agent)
         agent = resolve("agent", importable)
         code = user_code(importable)
-    if model := _of_model(agent, deterministic):
+    if model := _of_model(agent, use):
         _refuse(settings, model.name)
-        return model
-    if deterministic:
-        raise ValueError("deterministic applies only to your own SB3 models")
+        return _with_wrappers(model, use)
+    if use.deterministic or use.vec_normalize is not None:
+        raise ValueError("deterministic and vec_normalize apply only to your own SB3 models")
     if isinstance(agent, str):
+        if use.wrappers:
+            raise ValueError(f"wrappers apply only to your own agents, not to {agent}")
         found = _of_name(agent, settings)
     else:
         found = _of_object(agent, name, settings, as_population)
@@ -115,7 +130,32 @@ def _find_contestant(
     reads_a_file = any(key.startswith("file ") for key in code)
     if reads_a_file or declares(agent, "pretrained") or _uses_a_trained_policy(found.member or {}):
         found = replace(found, privilege=found.privilege or TRAINED)
-    return replace(found, code=code)
+    return _with_wrappers(replace(found, code=code), use)
+
+
+def _with_wrappers(contestant: Contestant, use: Use) -> Contestant:
+    if not use.wrappers:
+        return contestant
+    return replace(
+        contestant,
+        wrappers=use.wrappers,
+        fits=lambda task: task.players == 1 and contestant.fits(task),
+        member=None,
+        code={**contestant.code, "wrappers": digest(use.wrappers)[:12]},
+        refusal=f"wrappers need a task for one agent; {contestant.refusal}",
+    )
+
+
+def find_wrappers(given: Any) -> tuple[Any, ...]:
+    if not isinstance(given, list | tuple):
+        raise ValueError(f"wrappers must be a list, innermost first, got {given!r}")
+    found = [resolve("wrapper", _importable(w)) if isinstance(w, str) else w for w in given]
+    for wrapper in found:
+        if not callable(wrapper):
+            raise ValueError(
+                f"a wrapper must be a class or function that takes an env, got {wrapper!r}"
+            )
+    return tuple(found)
 
 
 def _importable(name: str) -> str:
@@ -131,16 +171,16 @@ def _importable(name: str) -> str:
     return f"{module}:{attribute}"
 
 
-def _of_model(agent: Any, deterministic: bool) -> Contestant | None:
+def _of_model(agent: Any, use: Use) -> Contestant | None:
     if path := _model_path(agent):
         with needing_deep_extra(f"the model {path}"):
             from handaxe.experiments.scoring.models import saved_model
-        return saved_model(path, deterministic)
+        return saved_model(path, use)
     sb3 = sys.modules.get("stable_baselines3.common.base_class")
     if sb3 and isinstance(agent, sb3.BaseAlgorithm):
         from handaxe.experiments.scoring.models import live_model
 
-        return live_model(agent, deterministic)
+        return live_model(agent, use)
     return None
 
 

@@ -2,93 +2,139 @@
 
 import copy
 import math
+import os
+import pickle
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
+from stable_baselines3.common.vec_env import VecNormalize
 
-from handaxe.agents.sb3.policies import load_policy
-from handaxe.agents.sb3.pretrained import PolicyAgent, saved_exploration_rate, train
+from handaxe.agents.sb3.policies import load_model
+from handaxe.agents.sb3.pretrained import PolicyAgent
+from handaxe.envs.core.checks import user_path
 from handaxe.envs.core.files import sha256
 from handaxe.envs.core.identity import digest
 from handaxe.experiments.scoring.catalogue import TASKS
 from handaxe.experiments.scoring.episodes import describe
-from handaxe.experiments.scoring.tasks import TRAINED, AgentFactory, Contestant, Task
-
-TRAINING_STEPS = 64_000
-# Steps in a training episode. Nearly all of an episode's reward on an artifact comes this early.
-_TRAINING_EPISODE = {"Artifact": 200, "Rugged": 200}
+from handaxe.experiments.scoring.tasks import TRAINED, AgentFactory, Contestant, Task, Use
+from handaxe.experiments.scoring.wrapping import wrapped
 
 
-def saved_model(path: Path, deterministic: bool) -> Contestant:
+def saved_model(path: Path, use: Use) -> Contestant:
     code = {f"file {path.name}": sha256(path.read_bytes())[:12]}
     try:
-        policy, exploration_rate = load_policy(path), saved_exploration_rate(path)
+        policy, attributes = load_model(path)
     except Exception as error:  # zipfile, pickle and torch each have errors of their own
         problem = describe(error).rpartition(" (")[0] or describe(error)
         raise ValueError(f"{path} cannot be loaded as an SB3 model: {problem}") from error
-    return _contestant(path.name, policy, exploration_rate, deterministic, code)
+    return _contestant(path.name, policy, attributes, use, code)
 
 
-def live_model(model: Any, deterministic: bool) -> Contestant:
+def live_model(model: Any, use: Use) -> Contestant:
     policy = model.policy if model.device.type == "cpu" else copy.deepcopy(model.policy).cpu()
     code = {"weights": digest([array.numpy() for array in policy.state_dict().values()])[:12]}
-    exploration_rate = getattr(model, "exploration_rate", 0.0)
-    return _contestant(type(model).__name__, policy, exploration_rate, deterministic, code)
+    if use.vec_normalize is None:
+        use = use._replace(vec_normalize=model.get_vec_normalize_env())
+    return _contestant(type(model).__name__, policy, vars(model), use, code)
 
 
-def trained_for(algorithm: str, task: Task, seed: int) -> AgentFactory:
-    """Train once, with true rewards and on other episodes than those that are scored."""
-    spec, length = task.spec, _TRAINING_EPISODE.get(task.view, task.steps)
-    make = partial(gymnasium.make, spec, length)
-    if (algorithm, task.view) == ("dqn", "Artifact"):
-        make = partial(gymnasium.make, "handaxe/ArtifactDiscrete-v0", length, **spec.kwargs)
-    model = train(algorithm, make, TRAINING_STEPS, task.seed_of(seed, "training"))
-    return partial(_Model, model.policy, getattr(model, "exploration_rate", 0.0), False)
+def factory_of(model: Any) -> AgentFactory:
+    return partial(_Model, None, model.policy, getattr(model, "exploration_rate", 0.0), False)
 
 
 def _contestant(
-    name: str, policy: Any, exploration_rate: float, deterministic: bool, code: dict[str, str]
+    name: str, policy: Any, attributes: Mapping[str, Any], use: Use, code: dict[str, str]
 ) -> Contestant:
     if not all(weights.isfinite().all() for weights in policy.parameters()):
         raise ValueError(f"{name} has diverged: one of its weights is not finite")
-    fits = partial(_fits, policy)
+    normalizer = _normalizer(use.vec_normalize, policy.observation_space)
+    if normalizer:
+        code["normalizer"] = digest(pickle.dumps(normalizer.obs_rms))[:12]
+    elif _was_normalized(attributes, policy.observation_space):
+        raise ValueError(f"{name} was trained on normalized observations: give its vec_normalize")
+    # The plain interface shows the same worlds, so a model of `Artifact-v0` plays through that.
+    artifacts = [task for task in TASKS.values() if getattr(task, "view", "") == "Artifact"]
+    scaled = any(_fits(policy, use, {}, task) for task in artifacts)
+    options = {} if scaled else {"scaled": False}
+    fits = partial(_fits, policy, use, options)
     fitting = [task.name for task in TASKS.values() if isinstance(task, Task) and fits(task)]
     spaces = f"observations of shape {policy.observation_space.shape} and {policy.action_space}"
     which = f"only {', '.join(fitting)}" if fitting else "none of the built-in tasks"
-    member = {"learner": "frozen", "policy": policy, "deterministic": deterministic}
-    member["epsilon"] = 0.0 if deterministic else exploration_rate
+    exploration_rate = 0.0 if use.deterministic else attributes.get("exploration_rate", 0.0)
+    member = {"learner": "frozen", "policy": policy, "deterministic": use.deterministic}
+    member["epsilon"] = exploration_rate
+    factory = partial(_Model, normalizer, policy, exploration_rate, use.deterministic)
     return Contestant(
         name=name,
         fits=fits,
-        factory_for=lambda *_: partial(_Model, policy, exploration_rate, deterministic),
-        member=member if "foraging-dense" in fitting else None,
+        factory_for=lambda *_: factory,
+        member=member if "foraging-dense" in fitting and not normalizer else None,
+        options=options,
         privilege=TRAINED,
         code=code,
-        refusal=f"the model has {spaces}, which fit {which}",
+        refusal=f"the model has {spaces}, which fit {which}"
+        + ", and a population cannot normalize them" * bool(normalizer),
         is_model=True,
     )
 
 
-def _fits(policy: Any, task: Task) -> bool:
-    env = task.make_env()
-    actions = [env.action_space]
+def _normalizer(given: Any, space: Any) -> VecNormalize | None:
+    """A copy without its environments, or None if observations pass as they are."""
+    if given is None:
+        return None
+    is_path = isinstance(given, str | os.PathLike)
+    content = user_path(given).read_bytes() if is_path else pickle.dumps(given)
+    try:
+        found = pickle.loads(content)
+    except Exception as error:  # any can come of a file that is no pickle
+        raise ValueError(f"{given} is no saved VecNormalize: {describe(error)}") from error
+    if not isinstance(found, VecNormalize) or found.observation_space.shape != space.shape:
+        raise ValueError(f"vec_normalize must be the model's VecNormalize or its file, got {given}")
+    vars(found).update(class_attributes={}, returns=None)  # which it drops when it is pickled
+    return found if found.norm_obs else None
+
+
+def _was_normalized(attributes: Mapping[str, Any], space: Any) -> bool:
+    """SB3 saves no `VecNormalize` with a model, but does keep the last observations that it saw."""
+    last = attributes.get("_last_obs")
+    if attributes.get("_last_original_obs") is None or last is None or not isinstance(space, Box):
+        return False
+    return bool(((last < space.low) | (last > space.high)).any())
+
+
+def _fits(policy: Any, use: Use, options: Mapping[str, Any], task: Any) -> bool:
     if task.view == "Artifact":
-        actions.append(Discrete(2 * env.get_wrapper_attr("config").dimensions + 1))
-    # The bounds tell an artifact's six inputs from a forager's, and show `max_step`.
+        task = replace(task, options={**task.options, **options})
+    bare = task.make_env()
+    try:
+        env = wrapped(bare, use.wrappers)
+    except (AssertionError, TypeError, ValueError):  # how wrappers refuse a space
+        return False
+    actions = [env.action_space]
+    if task.view == "Artifact" and env.action_space == bare.action_space:
+        actions.append(Discrete(2 * env.get_wrapper_attr("dimensions") + 1))
+    # The bounds tell an artifact's six inputs from a forager's, and scaled ones from plain.
     return bool(
         policy.observation_space == env.observation_space and policy.action_space in actions
     )
 
 
 class _Model(PolicyAgent):
-    """Turns the actions of `ArtifactDiscrete-v0` into the same changes in `Artifact-v0`."""
+    """Normalizes observations, and turns the actions of `ArtifactDiscrete-v0` into changes."""
 
-    def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+    def __init__(self, normalizer: VecNormalize | None, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._normalizer = normalizer
+
+    def act(self, observations: Any) -> NDArray[Any]:
+        if self._normalizer:
+            observations = self._normalizer.normalize_obs(observations)
         actions = super().act(observations)
         if self.policy.action_space == self.action_space:
             return actions

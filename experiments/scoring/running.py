@@ -19,7 +19,7 @@ from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.scoring import scales
 from handaxe.experiments.scoring.episodes import AgentFailed, declares, play, raised
 from handaxe.experiments.scoring.invasions import invade
-from handaxe.experiments.scoring.lookup import Tasks, find_sides
+from handaxe.experiments.scoring.lookup import Tasks, find_sides, find_wrappers
 from handaxe.experiments.scoring.scorecard import (
     SCORECARD,
     Scorecard,
@@ -33,9 +33,11 @@ from handaxe.experiments.scoring.tasks import (
     AnyTask,
     Contestant,
     Invasion,
+    Use,
     definition_of,
     storable,
 )
+from handaxe.experiments.scoring.wrapping import Wrappers, play_wrapped
 from handaxe.experiments.storage.provenance import environment, timestamp
 from handaxe.experiments.studies.jobs import Cluster, Fault, FunctionJob
 
@@ -57,6 +59,8 @@ class Scoring:
         *,
         episodes: int | None = None,
         deterministic: bool = False,
+        wrappers: Wrappers = (),
+        vec_normalize: Any = None,
         learner_settings: Mapping[str, Any] | None = None,
         workers: int = 1,
         method: str | None = None,
@@ -73,7 +77,8 @@ class Scoring:
             raise ValueError(f"method must be a name, got {method!r}")
         self.workers = whole("workers", workers, 1, MAX_WORKERS)
         deterministic = flag("deterministic", deterministic)
-        self.contestant, found = find_sides(agent, tasks, deterministic, learner_settings or {})
+        use = Use(deterministic, find_wrappers(wrappers), vec_normalize)
+        self.contestant, found = find_sides(agent, tasks, use, learner_settings or {})
         self.tasks = [replace(task, episodes=episodes or task.episodes) for task in found]
         self.stored, self._overwrite = False, flag("overwrite", overwrite)
         self.out = None if out is None else prepare_folder(out, overwrite)
@@ -148,7 +153,7 @@ class Scoring:
             self._failures[task.name] = outcome.record
         else:
             row |= scales.estimate(task, outcome)._asdict()
-            if not self.contestant.options:  # the ceiling holds for the task as it is
+            if "tier" not in self.contestant.options:  # the ceiling holds for what the task shows
                 row["ceiling"] = scales.ceiling(task)
             definition["zero"], definition["one"] = scales.marks(task)
             self._measurements[task.name] = outcome.tolist()
@@ -178,9 +183,11 @@ def _jobs(contestant: Contestant, task: AnyTask, seed: int) -> Iterator[_Episode
     else:
         assert contestant.factory_for is not None
         factory = contestant.factory_for(task, seed)
-        if contestant.options:
+        if contestant.options and task.view == "Artifact":
             task = replace(task, options={**task.options, **contestant.options})
         player = partial(play, factory, task, seed)
+        if contestant.wrappers:
+            player = partial(play_wrapped, factory, contestant.wrappers, task, seed)
         size = _BATCH if declares(factory, "batched") else _ONE_BY_ONE
     episodes = range(1, task.episodes + 1)
     for first in range(0, task.episodes, size):
@@ -226,6 +233,8 @@ def score(
     *,
     episodes: int | None = None,
     deterministic: bool = False,
+    wrappers: Wrappers = (),
+    vec_normalize: Any = None,
     learner_settings: Mapping[str, Any] | None = None,
     workers: int = 1,
     method: str | None = None,
@@ -238,7 +247,8 @@ def score(
     `act(observation)`, its name as "module:factory", a built-in name, or an SB3 model or its path.
     Population tasks take a learner with its `learner_settings`, as `evolve` does, or a frozen
     policy. If the agent fails on a task, or passes its ceiling, that row has no score and says why
-    under `error`, with a warning.
+    under `error`, with a warning. `wrappers` are the Gymnasium wrappers that the agent was trained
+    with, innermost first, and `vec_normalize` is a model's `VecNormalize` or its file.
     `workers` processes share the episodes, and give the same result as one. `method`
     names what `compare` groups by, and `out` is a folder for the JSON and the figure.
     """
@@ -248,6 +258,8 @@ def score(
         seed,
         episodes=episodes,
         deterministic=deterministic,
+        wrappers=wrappers,
+        vec_normalize=vec_normalize,
         learner_settings=learner_settings,
         workers=workers,
         method=method,

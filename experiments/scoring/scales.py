@@ -70,8 +70,10 @@ def references(task: Task) -> tuple[Estimate, Estimate]:
 
 def _at_the_barrier(task: Task) -> float:
     """The mean z² of a blind learner."""
-    config = task.make_env().get_wrapper_attr("config")
-    return float(config.dimensions / (2 * config.sensitivity))
+    setting = task.make_env().get_wrapper_attr
+    low, high = setting("vary").get("sensitivity", [setting("sensitivity")] * 2)
+    mean_inverse = math.log(high / low) / (high - low) if high > low else 1 / low
+    return float(setting("dimensions") / 2 * mean_inverse)
 
 
 def ratio_to_mean(numerator: float, values: Floats) -> Score:

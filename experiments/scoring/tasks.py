@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -63,6 +63,7 @@ class Task(BaseTask):
 
     env: str | Callable[..., Any]  # an id, or what makes the environment
     options: Mapping[str, Any] = field(default_factory=dict)  # its keywords
+    held_out: Mapping[str, Any] = field(default_factory=dict)  # replace those, but not in training
     measure: Callable[[Any, Any], Any] = reward_of  # for a batch it is given arrays
     unmeasured_share: Annotated[float, Between(0, 0.999)] = 0.0
     gives_rewards: bool = True  # to agents that have a method `learn`
@@ -84,8 +85,9 @@ class Task(BaseTask):
     @cached_property
     def spec(self) -> EnvSpec:
         """It holds the entry point, so a worker needs no registry."""
+        options = {**self.options, **self.held_out}
         if not isinstance(self.env, str):
-            return EnvSpec("unregistered-v0", self.env, kwargs=dict(self.options))
+            return EnvSpec("unregistered-v0", self.env, kwargs=options)
         module, _, name = self.env.rpartition(":")
         if module:  # which registers it, as in `gymnasium.make`
             importlib.import_module(module)
@@ -93,7 +95,7 @@ class Task(BaseTask):
             found = gymnasium.spec(name)
         except gymnasium.error.Error as error:
             raise ValueError(f"env {self.env!r} is not registered: {error}") from error
-        return replace(found, kwargs=found.kwargs | dict(self.options))
+        return replace(found, kwargs=found.kwargs | options)
 
     @cached_property
     def view(self) -> str:
@@ -108,12 +110,18 @@ class Task(BaseTask):
         return _digest_of_code([None if installed else maker, self.measure, self.spec.kwargs])
 
     @property
+    def players(self) -> int:
+        """The copies of the agent in one episode. Each has a row of the vector environment."""
+        return int(self.spec.kwargs.get("players", 1)) if self.view == "Commons" else 1
+
+    @property
     def unmeasured_steps(self) -> int:
         return math.floor(self.steps * self.unmeasured_share)
 
     def make_env(self) -> gymnasium.Env[Any, Any]:
-        """The environment without a time limit."""
-        env = gymnasium.make(self.spec, max_episode_steps=-1, disable_env_checker=True)
+        """The environment for one player, without a time limit."""
+        alone: dict[str, Any] = {"players": 1} if self.players > 1 else {}
+        env = gymnasium.make(self.spec, max_episode_steps=-1, disable_env_checker=True, **alone)
         return env.unwrapped if self.view and not self.spec.additional_wrappers else env
 
 
@@ -150,6 +158,14 @@ class Invasion(BaseTask):
 AnyTask = Task | Invasion
 
 
+class Use(NamedTuple):
+    """How a trained agent is to be played."""
+
+    deterministic: bool
+    wrappers: tuple[Callable[..., Any], ...]
+    vec_normalize: Any
+
+
 @dataclass(frozen=True, kw_only=True)
 class Contestant:
     """Whatever is scored, in one form. It plays one kind of task, or both."""
@@ -160,7 +176,8 @@ class Contestant:
     factory_for: Callable[[Task, int], AgentFactory] | None = None
     # In a population: a `learner` and its settings, as a mixture takes a member.
     member: Mapping[str, Any] | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)  # what it changes in an environment
+    options: Mapping[str, Any] = field(default_factory=dict)  # what it changes in `Artifact-v0`
+    wrappers: tuple[Callable[..., Any], ...] = ()  # through which it plays, innermost first
     privilege: str = ""  # what it has that the tasks do not give
     code: Mapping[str, str] = field(default_factory=dict)  # digests of the user's code and files
     default_tasks: tuple[str, ...] = ()  # if none, those that it fits

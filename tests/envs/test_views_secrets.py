@@ -7,25 +7,35 @@ from scipy import special, stats
 
 from handaxe.envs.artifact.views.population import COPY, INNOVATE, ArtifactPopulationEnv
 from handaxe.envs.artifact.views.rugged import PERIOD
+from handaxe.envs.artifact.views.scaled import unsquashed
 from handaxe.envs.interfaces.drawing import BOARD, MARGIN, TOP
 from handaxe.envs.streams import bits_at
 from handaxe.envs.tasks import TASK_IDS
 
 
-@pytest.mark.parametrize(
-    "name", ["artifact-2", "tracking-10", "artifact-10-hard", "artifact-rugged"]
-)
+@pytest.mark.parametrize("options", [{}, {"optimum_drift": 0.01}, {"tier": "hard"}])
 @pytest.mark.parametrize("size", [1e-30, 3e-16, 1e-11])
-def test_the_displacement_is_the_sum_of_the_adopted_changes_however_small(name, size):
+def test_the_displacement_is_the_sum_of_the_adopted_changes_however_small(options, size):
+    envs = gymnasium.make_vec("handaxe/Artifact-v0", 8, dimensions=2, **options)
+    envs.reset(seed=1)
+    adoptions = np.zeros((8, 1))
+    for _ in range(6):
+        seen = envs.step(np.full((8, 2), size))[0]
+        adoptions += seen[:, 4, None]
+    assert adoptions.any()
+    np.testing.assert_allclose(seen[:, :2], np.tile(adoptions * size / 2, 2), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["tracking-10", "artifact-10-hard", "artifact-rugged"])
+@pytest.mark.parametrize("size", [1e-30, 3e-16, 1e-11])
+def test_a_scaled_move_is_the_adopted_change_however_small(name, size):
     envs = gymnasium.make_vec(TASK_IDS[name], 8)
     envs.reset(seed=1)
     traits = envs.single_action_space.shape[0]
-    adoptions = np.zeros((8, 1))
-    for _ in range(6):
-        seen = envs.step(np.full((8, traits), size))[0]
-        adoptions += seen[:, 2 * traits, None]
-    assert adoptions.any()
-    np.testing.assert_allclose(seen[:, :traits], np.tile(adoptions * size / 2, traits), rtol=1e-6)
+    seen = envs.step(np.full((8, traits), size))[0]
+    moves = (seen[:, 2 * traits, None] > 0) * np.full(traits, size / np.sqrt(traits))
+    assert moves.any()
+    np.testing.assert_allclose(seen[:, :traits], moves, rtol=1e-6)
 
 
 @pytest.mark.parametrize("copy_error", [0, 1e-17])
@@ -58,6 +68,7 @@ def test_a_perceived_gain_has_its_logistic_error_but_shows_no_draw_of_the_stream
     envs = gymnasium.make_vec(TASK_IDS[name], count)
     envs.reset(seed=1)
     seen = envs.step(np.zeros((count, 2)))[0]
+    seen[:, 4], seen[:, 5] = seen[:, 4] > 0, unsquashed(seen[:, 5])
     np.testing.assert_array_equal(seen[:, 4], seen[:, 5] > 0)
     assert stats.kstest(seen[:, 5], "logistic").pvalue > 1e-4
     states = envs.unwrapped.batch._streams[:300, 0, 0]

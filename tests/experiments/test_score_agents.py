@@ -15,7 +15,7 @@ import pytest
 from short_scoring import short_tasks  # noqa: F401
 
 from handaxe.experiments import make_scorecard, score
-from handaxe.experiments.scoring import BASELINES, TASKS, Task
+from handaxe.experiments.scoring import BASELINES, TASKS, Task, training
 from handaxe.experiments.scoring.catalogue import GROUPS
 from handaxe.experiments.scoring.episodes import play
 
@@ -66,7 +66,7 @@ def test_no_seed_that_an_agent_can_read_makes_its_world():
 
     def replays(spy, seed):
         env.reset(seed=seed)
-        change = spy.seen[1][10:20].astype(float) / 0.5
+        change = spy.seen[1][10:20]
         return env.step(change)[0][-1] == pytest.approx(spy.seen[1][-1], abs=1e-4)
 
     for episode, spy in enumerate(spies(task.name)[0], 1):
@@ -126,7 +126,9 @@ class FixedBatch(Fixed):
 def test_both_ways_of_playing_measure_the_worlds_of_the_registered_id(name):
     task = replace(TASKS[name], steps=100)
     env = gymnasium.make(f"handaxe/{name}-v{task.version}")
-    action = np.full(env.action_space.shape, 0.25) if env.action_space.shape else 4
+    action = (
+        np.full(env.action_space.shape, 0.25) if env.action_space.shape else env.action_space.n - 1
+    )
     alone = play(lambda *_: Fixed(action), task, 1)
     np.testing.assert_allclose(alone, play(partial(FixedBatch, action), task, 1))
     assert len(set(alone)) > 1 or name in ("foraging-sparse", "foraging-recovery")
@@ -152,7 +154,7 @@ def test_a_batch_has_a_fixed_size_and_seeds_of_its_own():
     ("task", "actions", "message"),
     [
         ("artifact-2", [[0, 0], [0, 0], [0, 2]], "episode 3, step 1: .* bad action: .* got 2"),
-        ("foraging-reversal", [4, 7, 4], "episode 2, step 1: .* bad action: .* got 7"),
+        ("foraging-reversal", [1, 7, 1], "episode 2, step 1: .* bad action: .* got 7"),
         ("artifact-rugged", [0, 0], r"episodes 1 to 3, step 1: .* shape \(3, 2\)"),
     ],
 )
@@ -198,13 +200,13 @@ def test_workers_give_the_result_of_one_and_a_death_costs_one_task():
     cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
     pd.testing.assert_frame_equal(alone.scores[:1], shared.scores[:1])
     assert alone.measurements["artifact-2"] == shared.measurements["artifact-2"]
-    assert "episode 2, step 0: the factory raised RuntimeError" in alone.scores.error[1]
+    assert "step 0: the factory raised RuntimeError" in alone.scores.error[1]
     assert shared.scores.error[1].split("(")[0] == alone.scores.error[1].split("(")[0]
     assert "artifact-50, episodes 1 to 4: its worker died" in shared.scores.error[2]
 
 
 def test_names_are_taken_in_any_letter_case():
-    loud = score("Trial_And_Error", ["Artifact-2", "ARTIFACT-10-V2"], 1)
+    loud = score("Trial_And_Error", ["Artifact-2", "ARTIFACT-10-V3"], 1)
     pd.testing.assert_frame_equal(loud, score("trial-and-error", ["artifact-2", "artifact-10"], 1))
 
 
@@ -297,11 +299,13 @@ def test_faults_of_foragers(factory, message):
         ({"episodes": 1}, "episodes must be"),
         ({"episodes": 10**9}, "episodes must be"),
         ({"deterministic": True}, "only to your own SB3 models"),
+        ({"wrappers": [abs]}, "wrappers apply only to your own agents"),
+        ({"wrappers": abs}, "wrappers must be a list"),
         ({"learner_settings": {"epsilon": 0.5}}, "apply only to learners"),
         ({"agent": "tabular", "learner_settings": {"epsilom": 0.5}}, "did you mean 'epsilon'"),
         ({"agent": "reactive", "tasks": "foraging"}, "cannot play foraging-dense, only invasion"),
         ({"agent": Moody, "tasks": "invasion"}, "population tasks take a learner"),
-        ({"tasks": "artifact-2-v1"}, "did you mean 'artifact-2'"),
+        ({"tasks": "artifact-2-v2"}, "the present one is artifact-2-v3"),
         ({"tasks": [POLE, replace(POLE, steps=9)]}, "two tasks are called pole"),
         ({"tasks": "math:pi"}, "a task must be a name, a Task or an Invasion"),
         ({"workers": 0}, "workers must be"),
@@ -317,7 +321,9 @@ def test_bad_arguments_are_named(arguments, message):
 def test_every_baseline_plays_and_leaves_the_global_generators_alone(name, monkeypatch):
     import torch
 
-    monkeypatch.setattr("handaxe.experiments.scoring.models.TRAINING_STEPS", 160)
+    for budgets in (training.SB3, training.SB3_ON_ARTIFACTS):
+        for algorithm, (count, _, settings) in budgets.items():
+            monkeypatch.setitem(budgets, algorithm, (count, 160, settings))
 
     def states():
         legacy = np.random.get_state()  # noqa: NPY002

@@ -70,7 +70,9 @@ def test_the_best_estimate_of_the_optimum_meets_the_bound_and_does_not_pass_it(c
         ("tracking-10", 0.75, 0.6),
         ("artifact-10-hard", 0.5, 0.2),
         ("artifact-rugged", 0.7, 0.5),
-        ("foraging-reversal", 0.95, 0.25),
+        ("foraging-reversal", 0.95, 0.6),
+        ("artifact-medium", 0.6, 0.6),
+        ("reversal-medium", 0.8, 0.4),
     ],
 )
 def test_only_memory_comes_near_the_ceiling(name, near, far):
@@ -96,20 +98,20 @@ def test_the_memoryless_baseline_has_no_memory(name):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_memoryless_policies_gain_under_reversals_what_the_chain_says(seed):
-    appetites = np.random.default_rng(seed).random((3, 2))
+    appetites = np.random.default_rng(seed).random((5, 2))
     appetites = [appetites, appetites.round(), theory.best_memoryless().appetites][seed]
     task = replace(TASKS["foraging-reversal"], steps=1000, episodes=2000)
-    gains = play(partial(ByAppetite, appetites=appetites), task, 1) / 10
+    gains = play(partial(ByAppetite, appetites=appetites), task, 1)
     assert abs(gains.mean() - theory.memoryless_gain(appetites)) <= ERRORS * stats.sem(gains)
     assert ERRORS * stats.sem(gains) < theory.best_memoryless().gain / 8
 
 
 def test_no_chances_between_those_enumerated_do_better():
     def losses(columns):
-        return -theory.memoryless_gain(columns.T.reshape(-1, 3, 2))
+        return -theory.memoryless_gain(columns.T.reshape(-1, 5, 2))
 
     options = {"vectorized": True, "updating": "deferred", "polish": False, "tol": 1e-4}
-    found = optimize.differential_evolution(losses, [(0, 1)] * 6, seed=1, **options)
+    found = optimize.differential_evolution(losses, [(0, 1)] * 10, seed=1, **options)
     assert 0.99 < -found.fun / theory.best_memoryless().gain < 1 + 1e-6
 
 
@@ -149,7 +151,7 @@ def test_a_rugged_landscape_is_new_in_each_episode_and_pays_the_sum_of_its_waves
 
 
 @pytest.mark.filterwarnings("ignore:.*Box observation space m")
-@pytest.mark.parametrize("name", ["artifact-rugged", "foraging-reversal"])
+@pytest.mark.parametrize("name", ["artifact-rugged", "artifact-medium", "reversal-easy"])
 def test_the_tasks_own_environments_keep_to_gymnasiums_rules(name):
     check_env(gymnasium.make(TASK_IDS[name], render_mode="rgb_array").unwrapped)
     both = [

@@ -63,7 +63,7 @@ def test_the_installed_command_scores_the_agent_of_the_docs_and_keeps_what_worke
     assert "Traceback" not in done.stderr
     card = read_scorecard(tmp_path / "card")
     assert list(card.scores.score.isna()) == [True, False]
-    assert re.search(rf"artifact-10 v2 +{card.scores.score[1]:.3f} .* 3×5,000", done.stdout)
+    assert re.search(rf"artifact-10 v3 +{card.scores.score[1]:.3f} .* 3×5,000", done.stdout)
     assert list(card.provenance["code"]) == ["code mine:Blind", "module mine"]
     assert len(card.measurements["artifact-10"]) == 3
     with Image.open(tmp_path / "card" / "scorecard.png") as picture:

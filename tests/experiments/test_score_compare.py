@@ -133,7 +133,7 @@ def test_a_scorecard_of_release_0_1_0_is_compared_on_the_versions_that_remain():
     assert [row.low, row.high] in [list(line.get_xdata()) for line in axes.lines]
 
 
-def test_a_scorecard_of_format_2_is_compared_where_its_task_is_known_to_be_the_same():
+def test_a_scorecard_of_format_2_is_not_compared_unless_its_task_is_known_to_be_the_same():
     barren = Invasion(
         name="barren", resident="perceptron", world={"food_sources": 0, "max_age": 20}, steps=100
     )
@@ -141,11 +141,11 @@ def test_a_scorecard_of_format_2_is_compared_where_its_task_is_known_to_be_the_s
     new = make_scorecard(
         "random", ["artifact-10", "foraging-reversal", "invasion", barren, pole], 1, episodes=3
     )
-    comparison = compare({"old": STORED.with_name("scorecard-2") / "random", "new": new})
-    assert list(comparison.differences.task) == ["artifact-10", "foraging-reversal", "invasion"]
-    assert list(comparison.differences.difference) == pytest.approx([0, 0, 0])
-    assert "different score_of_extinction" in repr(comparison)
-    assert "different gives_rewards" in repr(comparison)
+    with pytest.raises(ValueError, match="no two methods have a task in common") as refusal:
+        compare({"old": STORED.with_name("scorecard-2") / "random", "new": new})
+    assert str(refusal.value).count("are never compared") == 3
+    assert "different score_of_extinction" in str(refusal.value)
+    assert "different gives_rewards" in str(refusal.value)
 
 
 class Prize(gymnasium.Env):
@@ -225,7 +225,7 @@ def test_the_command_groups_training_seeds_and_draws(tmp_path, monkeypatch):
     def command(line):
         return CliRunner().invoke(app, ["compare", *line.split()], catch_exceptions=False).stdout
 
-    assert "[mine] v2  moving - still" in command("runs/seed=1 runs/seed=2 still")
+    assert "[mine] v3  moving - still" in command("runs/seed=1 runs/seed=2 still")
     assert Path("comparison.png").exists()
     (row,) = json.loads(command("a=runs b=still --json --out d.pdf"))["differences"]
     assert (row["method"], row["runs"], row["runs_against"]) == ("a", 2, 1)

@@ -1,16 +1,25 @@
 """Scoring real SB3 models."""
 
+from dataclasses import replace
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from gymnasium.wrappers import FlattenObservation, FrameStackObservation
 from sb3_contrib import RecurrentPPO
 from short_scoring import short_tasks  # noqa: F401
 from stable_baselines3 import DQN, PPO, SAC
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
+from handaxe.agents.sb3 import NativeVecEnv
 from handaxe.agents.sb3.pretrained import PolicyAgent
 from handaxe.experiments import make_scorecard, score
+from handaxe.experiments.scoring import TASKS
+from handaxe.experiments.scoring.episodes import play
 
 pytestmark = pytest.mark.usefixtures("short_tasks")
 
@@ -45,7 +54,7 @@ def along_axes(action):
     ],
 )
 def test_a_saved_model_scores_as_its_own_predictions_do(algorithm, env, convert, tmp_path):
-    model = untrained(algorithm, env, dimensions=2)
+    model = untrained(algorithm, env, dimensions=2, scaled=True)
     model.save(tmp_path / "model")
     saved = score(tmp_path / "model", "artifact-2", seed=1, deterministic=True)
     by_hand = score(lambda *_: ByPredict(model, convert), "artifact-2", seed=1)
@@ -67,7 +76,7 @@ def test_a_model_samples_by_the_seed_and_plays_the_tasks_that_it_fits(algorithm,
 def test_a_model_is_told_from_one_of_the_same_size_for_the_other_world():
     # Both have six inputs and five actions.
     maker, forager = untrained(DQN, "ArtifactDiscrete", dimensions=2), untrained(DQN, "Forager")
-    assert list(score(maker, seed=1).task) == ["artifact-2"]
+    assert list(score(maker, seed=1).task) == ["artifact-2", "artifact-easy"]
     with pytest.warns(
         RuntimeWarning, match="artifact-2, episodes 1 to 3, step 0: the model has .* fit only forag"
     ):
@@ -77,7 +86,7 @@ def test_a_model_is_told_from_one_of_the_same_size_for_the_other_world():
 
 @pytest.mark.parametrize("algorithm", [PPO, SAC])
 def test_a_model_with_state_dependent_noise_gets_fresh_noise(algorithm, tmp_path):
-    env = gymnasium.make("handaxe/artifact-2-v2")
+    env = gymnasium.make("handaxe/artifact-2-v3")
     model = algorithm("MlpPolicy", env, use_sde=True, seed=1, **small(algorithm))
     model.save(tmp_path / "model")
     saved, live = score(tmp_path / "model", "artifact-2", 1), score(model, "artifact-2", 1)
@@ -97,7 +106,7 @@ class Remembering:
 
 
 def test_a_recurrent_model_keeps_a_memory_for_each_episode(tmp_path, monkeypatch):
-    env = gymnasium.make("handaxe/artifact-2-v2")
+    env = gymnasium.make("handaxe/artifact-2-v3")
     model = RecurrentPPO("MlpLstmPolicy", env, seed=1, policy_kwargs={"lstm_hidden_size": 8})
     model.policy.action_net.weight.data *= 300  # so that what it remembers shows in its actions
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -133,3 +142,66 @@ def test_models_that_cannot_be_scored_are_refused(tmp_path):
     (tmp_path / "notes.zip").write_text("no archive")
     with pytest.raises(ValueError, match=r"notes\.zip cannot be loaded as an SB3 model"):
         score(tmp_path / "notes.zip")
+
+
+def test_a_model_of_the_plain_artifact_plays_the_same_worlds_through_its_own_interface():
+    model = untrained(PPO, "Artifact", dimensions=2)
+    plain = replace(TASKS["artifact-2"], options={"scaled": False})
+    expected = play(lambda *_: ByPredict(model, np.asarray), plain, 1)
+    card = make_scorecard(model, "artifact-2", 1, deterministic=True)
+    assert card.measurements["artifact-2"] == pytest.approx(expected, rel=1e-4)
+    assert np.isfinite(card.scores.ceiling.item())
+
+
+class ByNormalized(ByPredict):
+    def act(self, observation):
+        return super().act(self.model.get_vec_normalize_env().normalize_obs(observation))
+
+
+def test_a_model_is_scored_with_its_vec_normalize_or_refused(tmp_path):
+    envs = VecNormalize(NativeVecEnv("handaxe/artifact-2", 4))
+    model = PPO("MlpPolicy", envs, n_steps=16, seed=1).learn(64)
+    model.policy.action_net.weight.data *= 100
+    model.save(tmp_path / "model")
+    envs.save(tmp_path / "normalize.pkl")
+    scored = partial(score, tasks="artifact-2", seed=1)
+    expected = scored(lambda *_: ByNormalized(model, np.asarray)).score.item()
+    assert scored(lambda *_: ByPredict(model, np.asarray)).score.item() != pytest.approx(expected)
+    for agent, given in [(model, None), (tmp_path / "model", tmp_path / "normalize.pkl")]:
+        found = scored(agent, deterministic=True, vec_normalize=given, workers=1)
+        assert found.score.item() == pytest.approx(expected, rel=1e-4)
+    for agent in (tmp_path / "model", PPO.load(tmp_path / "model")):
+        with pytest.raises(ValueError, match="trained on normalized observations"):
+            scored(agent)
+    with pytest.raises(ValueError, match="is no saved VecNormalize"):
+        scored(model, vec_normalize=tmp_path / "model.zip")
+
+
+def test_a_model_plays_the_tasks_that_it_fits_through_its_wrappers():
+    wrappers = [partial(FrameStackObservation, stack_size=3), FlattenObservation]
+    model = PPO("MlpPolicy", wrappers[1](wrappers[0](gymnasium.make("handaxe/foraging-reversal"))))
+    with pytest.raises(ValueError, match="fits no task"):
+        score(model)
+    scores = score(model, seed=1, wrappers=wrappers)
+    assert list(scores.task) == [name for name in TASKS if "reversal" in name]
+    assert scores.score.notna().all()
+
+
+def test_the_native_vec_env_gives_what_sb3s_own_does():
+    keywords = {"max_episode_steps": 5, "vary": {"season_length": (2, 9)}}
+    native = NativeVecEnv("handaxe/foraging-reversal", 3, **keywords)
+    looped = make_vec_env(partial(gymnasium.make, "handaxe/foraging-reversal", **keywords), 3)
+    for envs in (native, looped):
+        envs.seed(7)
+    np.testing.assert_array_equal(native.reset(), looped.reset())
+    for step in range(12):
+        if step == 3:
+            for envs in (native, looped):
+                envs.env_method("reconfigure", reliability=1.0)
+        (*ours, our_infos), (*theirs, their_infos) = (
+            envs.step(np.array([1, step % 2, 1])) for envs in (native, looped)
+        )
+        np.testing.assert_equal(ours, theirs)
+        for our_info, their_info in zip(our_infos, their_infos, strict=True):
+            their_info.get("episode", {}).pop("t", None)
+            np.testing.assert_equal({"TimeLimit.truncated": False} | our_info, their_info)

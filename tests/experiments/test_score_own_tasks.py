@@ -146,12 +146,14 @@ def test_a_world_that_dies_out_earns_nothing():
 
 BRIEF = replace(TASKS["foraging-reversal"], name="brief", steps=30, episodes=4)
 CHANGES = {
-    "agent": st.sampled_from(["perceptron", "scripted"]),
+    "agent": st.sampled_from(["perceptron", "bayesian"]),
     "tasks": st.just(replace(BRIEF, name="other")),
     "seed": st.integers(2, 2**63 - 1),
     "episodes": st.integers(5, 70),
     "deterministic": st.just(True),
     "learner_settings": st.fixed_dictionaries({"epsilon": st.floats(0.7, 1)}),
+    "wrappers": st.just([abs]),
+    "vec_normalize": st.just("normalize.pkl"),
     "method": st.text(min_size=1),
 }
 TASK_CHANGES = {
@@ -161,6 +163,7 @@ TASK_CHANGES = {
     "episodes": 6,
     "env": "Acrobot-v1",
     "options": {"sutton_barto_reward": True},
+    "held_out": {"sutton_barto_reward": True},
     "measure": lambda reward, info: 2 * reward,
     "unmeasured_share": 0.5,
     "zero": Random,

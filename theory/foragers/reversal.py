@@ -45,20 +45,21 @@ def memoryless_gain(
     """The exact gain a step, in the long run, of policies that act on what they see now.
 
     `appetites[..., last, met]` is the chance of eating the type `met` when the last step brought no
-    meal (0), a gain (1) or a loss (2).
+    meal (0), a gain or a loss from type 0 (1, 2), or a gain or a loss from type 1 (3, 4).
     """
     swap, reliability = _checked(season_length, reliability)
     eats = numbers("appetites", appetites, 0, 1)
-    if eats.shape[-2:] != (3, 2):
-        raise ValueError(f"appetites must end in the shape (3, 2), got {eats.shape}")
+    if eats.shape[-2:] != (5, 2):
+        raise ValueError(f"appetites must end in the shape (5, 2), got {eats.shape}")
     good = np.array([[reliability, 1 - reliability], [1 - reliability, reliability]])
-    gains, losses = (np.einsum("...lm,pm->...pl", eats, odds) / 2 for odds in (good, 1 - good))
-    outcomes = np.stack([1 - gains - losses, gains, losses], axis=-1)  # [paying, last, next last]
+    odds = np.stack([good, 1 - good], axis=-1)  # [paying, met, gain or loss]
+    meals = np.einsum("...lm,pmo->...plmo", eats, odds).reshape(*eats.shape[:-2], 2, 5, 4) / 2
+    outcomes = np.concatenate([1 - meals.sum(axis=-1, keepdims=True), meals], axis=-1)
     swaps = np.array([[1 - swap, swap], [swap, 1 - swap]])
-    chain = np.einsum("...pln,pq->...plqn", outcomes, swaps).reshape(*eats.shape[:-2], 6, 6)
+    chain = np.einsum("...pln,pq->...plqn", outcomes, swaps).reshape(*eats.shape[:-2], 10, 10)
     # A chain that may also stay put has the same time averages, and no period.
-    settled = np.linalg.matrix_power((chain + np.eye(6)) / 2, 2**24)[..., ::3, :].mean(axis=-2)
-    return np.asarray((settled * (gains - losses).reshape(settled.shape)).sum(axis=-1))
+    settled = np.linalg.matrix_power((chain + np.eye(10)) / 2, 2**24)[..., ::5, :].mean(axis=-2)
+    return np.asarray((settled * (meals @ [1, -1, 1, -1]).reshape(settled.shape)).sum(axis=-1))
 
 
 class Memoryless(NamedTuple):
@@ -69,8 +70,8 @@ class Memoryless(NamedTuple):
 
 
 def best_memoryless(*, season_length: float = 50, reliability: float = 0.8) -> Memoryless:
-    """The best of all 15,625 policies whose six chances are multiples of 1/4."""
-    policies = np.array(list(product(np.linspace(0, 1, 5), repeat=6))).reshape(-1, 3, 2)
+    """The best of all 1,024 policies that leave nothing to chance. A search finds none better."""
+    policies = np.array(list(product((0.0, 1.0), repeat=10))).reshape(-1, 5, 2)
     gains = memoryless_gain(policies, season_length=season_length, reliability=reliability)
     best = gains.round(8).argmax()  # of two mirror images, the same one on every machine
     return Memoryless(policies[best], float(gains[best]))

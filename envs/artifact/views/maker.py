@@ -1,5 +1,6 @@
 """`Artifact-v0` and `ArtifactDiscrete-v0`: improve one artifact by noisy comparisons."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,16 @@ from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import ArtifactConfig, Floats, length
 from handaxe.envs.artifact.landscape import Landscape
-from handaxe.envs.artifact.rules import Judgement, Parameters, payoff, try_out
+from handaxe.envs.artifact.rules import (
+    Judgement,
+    Parameters,
+    adopt,
+    compare,
+    failed,
+    payoff,
+    payoff_gain,
+)
+from handaxe.envs.artifact.views.scaled import TYPICAL_SQUARE, onto_ball, show_scaled
 from handaxe.envs.artifact.views.scene import ArtifactScene
 from handaxe.envs.artifact.views.task import (
     DISPLACEMENT,
@@ -32,7 +42,7 @@ from handaxe.envs.artifact.views.task import (
 )
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.core.checks import fits_in_memory
+from handaxe.envs.core.checks import fits_in_memory, flag
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.display import Scene
@@ -43,19 +53,31 @@ from handaxe.envs.streams import Stream, seed_sequence
 _CHOICES, _OPTIMA = range(2)  # an artifact's two streams; the first is that of an ArtifactWorld
 _ONLY = np.ones(1, np.bool_)
 _DONE = -1  # in place of the index of a bad action
+# The columns of `settings[artifact, column]`, which `vary` can make differ between artifacts.
+MAX_STEP, _SENSITIVITY, _DRIFT, _START = range(4)
 
 
 class Artifacts:
     """A `Batch` of artifacts, each with an optimum of its own."""
 
-    def __init__(self, count: int, /, max_step: float = 0.5, **options: Any) -> None:
+    variable: Mapping[str, int] = {
+        "max_step": MAX_STEP,
+        "sensitivity": _SENSITIVITY,
+        "optimum_drift": _DRIFT,
+        "optimum_spread": _START,
+    }
+
+    def __init__(
+        self, count: int, /, max_step: float = 0.5, scaled: bool = False, **options: Any
+    ) -> None:
         self.config, self.task = split_options(options)
         self.count, self.max_step = count, length("max_step", max_step)
         dimensions = self.config.dimensions
-        fits_in_memory(120 * count * (dimensions + 1), num_envs=count, dimensions=dimensions)
+        self.scaled = flag("scaled", scaled)
+        fits_in_memory(140 * count * (dimensions + 1), num_envs=count, dimensions=dimensions)
         self.landscape = Landscape(self.config)
         space = self.task.observation_space(dimensions, self.max_step)
-        self.observation_space: Space[Any] = space
+        self.observation_space: Space[Any] = Box(-1, 1, space.shape) if scaled else space
         self.action_space: Space[Any] = Box(-1, 1, (dimensions,), np.float32)
         self._tier = TIERS.index(self.task.tier)
         self._streams = np.zeros((count, 2, 1), np.uint64)
@@ -65,6 +87,10 @@ class Artifacts:
         self._state = self._streams, self._points, self._values, self._seen
         self._actions = np.zeros((count, dimensions))
         self._comparisons = np.zeros((count, len(Judgement._fields)))
+        shared = max_step, self.config.sensitivity, self.config.optimum_drift, self.task.start[0]
+        self._settings = np.tile(np.array(shared, np.float64), (count, 1))
+        self._changes = np.zeros_like(self._actions)  # in units of max_step, if `scaled`
+        self._shown = np.zeros_like(self._seen) if scaled else self._seen
 
     @property
     def offsets(self) -> Floats:
@@ -74,24 +100,33 @@ class Artifacts:
     def seed(self, index: int, seed: int) -> None:
         self._streams[index, :, 0] = seed_sequence(seed).generate_state(2, np.uint64)
 
+    def adjust(self, index: int, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            self._settings[index, self.variable[name]] = value
+
     def begin(self, chosen: Mask) -> None:
-        self.landscape.run(_begin, self._state, self._tier, *self.task.start, chosen)
+        self._place(chosen)
+        if self.scaled:
+            self._actions[chosen] = self._changes[chosen] = 0
+            show_scaled(chosen, self._actions, self._changes, self._seen, self._shown)
+            self._shown[chosen, 2 * self.config.dimensions] = 0  # nothing was refused
 
     def step(self, actions: NDArray[Any], active: Mask) -> Floats:
         self._take_all(actions)
         if (bad := self._advance(active)) != _DONE:
             raise self._refusal(bad, f"the action of env {bad}")
-        return np.where(active, self._values[GAIN], 0.0)
+        return np.where(active, self._reward(*self._values), 0.0)
 
     def step_one(self, action: Any) -> tuple[Observations, float, dict[str, Any]]:
         self._take(action)
         if self._advance(_ONLY) != _DONE:
             raise self._refusal(0, "action")
         value, gain, distance = self._values.ravel().tolist()
-        return self._seen[0].copy(), gain, {"distance": distance, "payoff": value}
+        info = {"distance": distance, "payoff": value}
+        return self._shown[0].copy(), self._reward(value, gain, distance), info
 
     def observations(self) -> Observations:
-        return self._seen.copy()
+        return self._shown.copy()
 
     def infos(self) -> Arrays:
         return {"distance": self._values[DISTANCE].copy(), "payoff": self._values[PAYOFF].copy()}
@@ -100,10 +135,30 @@ class Artifacts:
         points = self._points[:, index].copy()
         return ArtifactScene(points[POSITION][None], points[POSITION] - points[DISPLACEMENT])
 
+    def _place(self, chosen: Mask) -> None:
+        on_sphere = self.task.start[1]
+        self.landscape.run(_begin, self._state, self._tier, self._settings, on_sphere, chosen)
+
     def _advance(self, active: Mask) -> int:
         """Act on `_actions`, unless one is bad. Then return its index."""
-        arguments = self._tier, self.max_step, self._actions, active, self._comparisons
-        return int(self.landscape.run(_step, self._state, *arguments))
+        if (bad := _first_bad(self._actions, active)) != _DONE:
+            return bad
+        if self.scaled:
+            onto_ball(self._actions, self._changes)
+            self._try(self._changes, active)
+            show_scaled(active, self._actions, self._changes, self._seen, self._shown)
+        else:
+            self._try(self._actions, active)
+        return _DONE
+
+    def _try(self, changes: Floats, active: Mask) -> None:
+        arguments = self._tier, self._settings, changes, active, self._comparisons
+        self.landscape.run(_step, self._state, *arguments)
+
+    def _reward(self, payoff: Any, gain: Any, distance: Any) -> Any:
+        if self.scaled:
+            return distance * distance / (-TYPICAL_SQUARE * self.config.dimensions)
+        return gain
 
     def _take_all(self, actions: NDArray[Any]) -> None:
         self._actions[:] = actions
@@ -120,8 +175,10 @@ class Artifacts:
 class DiscreteArtifacts(Artifacts):
     """Action 0 proposes no change, 2i + 1 raises trait i by a whole step, and 2i + 2 lowers it."""
 
-    def __init__(self, count: int, /, max_step: float = 0.5, **options: Any) -> None:
-        super().__init__(count, max_step, **options)
+    def __init__(
+        self, count: int, /, max_step: float = 0.5, scaled: bool = False, **options: Any
+    ) -> None:
+        super().__init__(count, max_step, scaled, **options)
         self._choices = 2 * self.config.dimensions + 1
         self.action_space = Discrete(self._choices)
 
@@ -135,7 +192,7 @@ class DiscreteArtifacts(Artifacts):
 
 
 class ArtifactEnv(SingleView):
-    """Takes `max_step` and the fields of `ArtifactTask` and `ArtifactConfig`."""
+    """Takes `max_step`, `scaled`, and the fields of `ArtifactTask` and `ArtifactConfig`."""
 
     keywords = Keywords(Artifacts, config=ArtifactConfig, task=ArtifactTask)
 
@@ -152,8 +209,8 @@ class ArtifactDiscreteVectorEnv(VectorView):
     keywords = ArtifactDiscreteEnv.keywords
 
 
-@inline
-def first_bad(actions: Floats, active: Mask) -> int:
+@kernel
+def _first_bad(actions: Floats, active: Mask) -> int:
     """The index of the first action that is out of bounds, or -1."""
     if not _in_bounds(actions):
         for index in range(active.size):
@@ -201,7 +258,7 @@ def _spell_out_all(choices: NDArray[np.int64], actions: Floats) -> None:
 def _begin(
     parameters: Parameters,
     tier: int,
-    scale: float,
+    settings: Floats,
     on_sphere: bool,
     chosen: Mask,
     streams: Stream,
@@ -211,6 +268,7 @@ def _begin(
 ) -> None:
     for index in range(chosen.size):
         if chosen[index]:
+            scale = settings[index, _START]
             draw_start(streams[index, _OPTIMA], scale, on_sphere, points[POSITION, index])
             values[PAYOFF, index] = payoff(parameters, points[POSITION, index])
             begin_at(tier, points, values, index, seen)
@@ -220,7 +278,7 @@ def _begin(
 def _step(
     parameters: Parameters,
     tier: int,
-    max_step: float,
+    settings: Floats,
     actions: Floats,
     active: Mask,
     comparisons: Floats,
@@ -228,27 +286,28 @@ def _step(
     points: Floats,
     values: Floats,
     seen: Observations,
-) -> int:
-    bad = first_bad(actions, active)
-    if bad != _DONE:
-        return bad
+) -> None:
     positions, payoffs = points[POSITION], values[PAYOFF]
     # Three passes, so that the processor overlaps the work that no random choice holds up.
     for index in range(active.size):
         if active[index]:
-            propose(max_step, actions[index], points, index)
+            propose(settings[index, MAX_STEP], actions[index], points, index)
     for index in range(active.size):
         if active[index]:
             stream, trial = streams[index, _CHOICES], points[TRIAL, index]
-            comparison = try_out(stream, parameters, positions, payoffs, index, trial)
+            value = payoff(parameters, trial)
+            gain = payoff_gain(parameters, trial, value, positions[index], payoffs[index])
+            comparison = compare(stream, settings[index, _SENSITIVITY], gain, 1.0)
+            if comparison.adopted and not failed(parameters):
+                adopt(positions, payoffs, index, trial, value)
             values[GAIN, index] = comparison.gain if comparison.adopted else 0.0
             _keep(with_secret_luck(stream, comparison), comparisons, index)
-            if parameters.optimum_drift > 0:
-                move_optimum(stream, parameters, points, values, index, index + 1)
+            drift = settings[index, _DRIFT]
+            if drift > 0:
+                move_optimum(stream, parameters, drift, points, values, index, index + 1)
     for index in range(active.size):
         if active[index]:
             comparison = _kept(comparisons, index)
-            show_trial(tier, parameters.sensitivity, comparison, points, index, seen)
+            show_trial(tier, settings[index, _SENSITIVITY], comparison, points, index, seen)
             show_move(points, index, seen)
             show_place(tier, points, values, index, seen)
-    return _DONE

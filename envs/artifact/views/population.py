@@ -278,6 +278,7 @@ def _take_turns(
         show_move(points, index, seen)  # now, since the next in turn may copy this one
         seen[index, -1] = actions[index]
     if parameters.optimum_drift > 0:
-        move_optimum(streams[-1], parameters, points, values, 0, order.size)
+        drift = parameters.optimum_drift
+        move_optimum(streams[-1], parameters, drift, points, values, 0, order.size)
     for index in range(order.size):
         show_place(tier, points, values, index, seen)

@@ -6,6 +6,7 @@ trait. It is scaled so that its highest peak pays 0, and its mean is `-HEIGHT`.
 
 import cmath
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from PIL import Image
 
 from handaxe.envs.artifact.config import Floats
 from handaxe.envs.artifact.rules import adopt, compare
-from handaxe.envs.artifact.views.maker import Artifacts, first_bad
+from handaxe.envs.artifact.views.maker import MAX_STEP, Artifacts
 from handaxe.envs.artifact.views.task import (
     DISPLACEMENT,
     GAIN,
@@ -57,12 +58,14 @@ WAVES = 2 * math.pi / PERIOD * CRESTS
 class RuggedArtifacts(Artifacts):
     """A `Batch`. Positions are offsets from a highest peak, and the start is uniformly random."""
 
+    variable: Mapping[str, int] = {"max_step": MAX_STEP}
+
     def __init__(self, count: int, /, max_step: float = 0.5) -> None:
         fits_in_memory(2000 * count, num_envs=count)
-        super().__init__(count, max_step, dimensions=2)
+        super().__init__(count, max_step, scaled=True, dimensions=2)
         self._weights = np.zeros((count, _MOST + 1, 2 * _MOST + 1), np.complex128)
 
-    def begin(self, chosen: Mask) -> None:
+    def _place(self, chosen: Mask) -> None:
         for index in np.flatnonzero(chosen):
             generator = np.random.default_rng(self._streams[index, 1])
             self._weights[index, CRESTS[:, 0], _MOST + CRESTS[:, 1]] = draw_weights(generator)
@@ -77,13 +80,15 @@ class RuggedArtifacts(Artifacts):
         start, artifact = (places + PERIOD / 2) % PERIOD - PERIOD / 2
         return RuggedScene(weights, start, artifact, self._values[PAYOFF, index])
 
-    def _advance(self, active: Mask) -> int:
-        arguments = self.config.sensitivity, self.max_step, self._actions, active
-        return _step(self._weights, *arguments, *self._state)
+    def _try(self, changes: Floats, active: Mask) -> None:
+        _step(self._weights, self.config.sensitivity, self._settings, changes, active, *self._state)
+
+    def _reward(self, payoff: Any, gain: Any, distance: Any) -> Any:
+        return payoff / HEIGHT
 
 
 class RuggedEnv(SingleView):
-    """The standard tier of `Artifact-v0` on such a landscape. It takes `max_step`."""
+    """The scaled standard tier of `Artifact-v0` on such a landscape. It takes `max_step`."""
 
     keywords = Keywords(RuggedArtifacts)
 
@@ -180,18 +185,17 @@ def _begin(weights: Weights, chosen: Mask, points: Floats, values: Floats, seen:
 def _step(
     weights: Weights,
     sensitivity: float,
-    max_step: float,
+    settings: Floats,
     actions: Floats,
     active: Mask,
     streams: Stream,
     points: Floats,
     values: Floats,
     seen: Observations,
-) -> int:
-    bad = first_bad(actions, active)
+) -> None:
     for index in range(active.size):
-        if active[index] and bad < 0:
-            propose(max_step, actions[index], points, index)
+        if active[index]:
+            propose(settings[index, MAX_STEP], actions[index], points, index)
             value = _payoff(weights[index], points[TRIAL, index])
             comparison = compare(streams[index, 0], sensitivity, value - values[PAYOFF, index], 1.0)
             values[GAIN, index] = comparison.gain if comparison.adopted else 0.0
@@ -201,4 +205,3 @@ def _step(
             show_trial(STANDARD, sensitivity, shown, points, index, seen)
             show_move(points, index, seen)
             show_place(STANDARD, points, values, index, seen)
-    return bad

@@ -12,7 +12,7 @@ from handaxe.envs.artifact.config import ArtifactConfig, Floats, Spread
 from handaxe.envs.artifact.rules import (
     Judgement,
     Parameters,
-    drift,
+    gaussian_trial,
     payoff,
     perceived_gain,
     squared_distance,
@@ -101,12 +101,18 @@ def propose(max_step: float, action: Floats, points: Floats, index: int) -> None
 
 @inline
 def move_optimum(
-    stream: Stream, parameters: Parameters, points: Floats, values: Floats, first: int, stop: int
+    stream: Stream,
+    parameters: Parameters,
+    drift: float,
+    points: Floats,
+    values: Floats,
+    first: int,
+    stop: int,
 ) -> None:
     """Let the optimum of these individuals drift."""
     step = points[TRIAL, first]
     step[:] = 0.0
-    drift(stream, parameters, step)
+    gaussian_trial(stream, step.size, drift, 0.0, step, step)
     for index in range(first, stop):
         for trait in range(step.size):
             points[POSITION, index, trait] += step[trait]

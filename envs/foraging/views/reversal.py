@@ -1,9 +1,10 @@
 """`foraging-reversal`: one forager on a plain full of food, of which only one type pays at a time.
 
-Every move and every meal brings fresh food, of either type with chance 1/2. So only the choice of
+Moving on and eating each bring fresh food, of either type with chance 1/2. So only the choice of
 diet is left, which is simple enough for `theory` to give the best that any forager can do.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -16,7 +17,6 @@ from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.core.settings import Between, settings
-from handaxe.envs.foraging.state import ACTIONS, EAT
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.drawing import BLUE, BOARD, MARGIN, TOP, VERMILION, Sheet
@@ -24,9 +24,10 @@ from handaxe.envs.interfaces.inputs import many_choices, one_choice
 from handaxe.envs.interfaces.vector import VectorView
 from handaxe.envs.streams import Stream, new_stream, next_bits, unit
 
-FOOD_ENERGY = 10.0
-# The six bits of `Forager-v0` come first. These two tell how the last step's meal turned out.
-GAINED, LOST = 6, 7
+MOVE_ON, EAT = range(2)
+# Two bits show the type of food that is here. Those from MEAL on show the last meal, if any.
+MEAL = 2
+_OUTCOMES = ("no meal", "gain from 0", "loss from 0", "gain from 1", "loss from 1")
 
 
 @settings
@@ -39,27 +40,35 @@ class ReversalConfig:
 class Reversals:
     """A `Batch` of such worlds. A world's luck does not depend on what its forager does."""
 
+    variable = ("season_length", "reliability")
+
     def __init__(self, count: int, /, **fields: Any) -> None:
         self.count, self.config = count, ReversalConfig(**fields)
         fits_in_memory(200 * count, num_envs=count)
-        self.observation_space: Space[Any] = Box(0, 1, (8,), np.float32)
-        self.action_space: Space[Any] = Discrete(len(ACTIONS))
+        self.observation_space: Space[Any] = Box(0, 1, (6,), np.float32)
+        self.action_space: Space[Any] = Discrete(2)
         self._streams = np.zeros((count, 1), np.uint64)
         self._seasons = np.zeros(count, np.int64)
-        self._seen = np.ones((count, 8), np.float32)
+        self._seen = np.zeros((count, 6), np.float32)
+        self._settings = {
+            name: np.full(count, getattr(self.config, name)) for name in self.variable
+        }
 
     def seed(self, index: int, seed: int) -> None:
         self._streams[index] = new_stream(seed)
+
+    def adjust(self, index: int, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            self._settings[name][index] = value
 
     def begin(self, chosen: Mask) -> None:
         _begin(chosen, self._streams, self._seasons, self._seen)
 
     def step(self, actions: NDArray[Any], active: Mask) -> NDArray[np.float64]:
-        checked = many_choices(actions, len(ACTIONS), "env {}".format)
-        return self._step(checked == EAT, active)
+        return self._step(many_choices(actions, 2, "env {}".format) == EAT, active)
 
     def step_one(self, action: Any) -> tuple[Observations, float, dict[str, Any]]:
-        eats = np.array([one_choice(action, len(ACTIONS)) == EAT])
+        eats = np.array([one_choice(action, 2) == EAT])
         reward = self._step(eats, np.array([True])).item()
         return self._seen[0].copy(), reward, {"season": self._seasons.item()}
 
@@ -71,14 +80,19 @@ class Reversals:
 
     def scene(self, index: int) -> "ReversalScene":
         seen = self._seen[index]
-        last = "a gain" if seen[GAINED] else "a loss" if seen[LOST] else "no meal"
+        last = _OUTCOMES[int(outcome_of(seen))]
         return ReversalScene(int(self._seasons[index]), int(seen[1]), last)
 
     def _step(self, eats: Mask, active: Mask) -> NDArray[np.float64]:
-        rewards, config = np.zeros(self.count), self.config
+        rewards = np.zeros(self.count)
         state = self._streams, self._seasons, self._seen
-        _step(1 / config.season_length, config.reliability, eats, active, rewards, *state)
+        _step(*self._settings.values(), eats, active, rewards, *state)
         return rewards
+
+
+def outcome_of(seen: Observations) -> NDArray[np.intp]:
+    """The last step, by its place in `_OUTCOMES`."""
+    return (seen[..., MEAL:] @ np.arange(1, 5, dtype=np.float32)).astype(np.intp)
 
 
 class ReversalEnv(SingleView):
@@ -122,14 +136,14 @@ def _begin(chosen: Mask, streams: Stream, seasons: NDArray[np.int64], seen: Obse
     for world in range(chosen.size):
         if chosen[world]:
             seasons[world] = unit(next_bits(streams[world])) < 0.5
-            seen[world, GAINED] = seen[world, LOST] = 0
+            seen[world, MEAL:] = 0
             _meet_food(streams[world], seen[world])
 
 
 @kernel
 def _step(
-    swap: float,
-    reliability: float,
+    season_lengths: NDArray[np.float64],
+    reliabilities: NDArray[np.float64],
     eats: Mask,
     active: Mask,
     rewards: NDArray[np.float64],
@@ -140,9 +154,11 @@ def _step(
     for world in range(active.size):
         if active[world]:
             stream, bits = streams[world], seen[world]
-            good = (unit(next_bits(stream)) < reliability) == (bits[1] == seasons[world])
-            bits[GAINED], bits[LOST] = eats[world] & good, eats[world] & (not good)
-            rewards[world] = FOOD_ENERGY * (bits[GAINED] - bits[LOST])
-            if unit(next_bits(stream)) < swap:
+            food = int(bits[1])
+            good = (unit(next_bits(stream)) < reliabilities[world]) == (food == seasons[world])
+            for place in range(4):
+                bits[MEAL + place] = eats[world] & (place == 2 * food + 1 - good)
+            rewards[world] = eats[world] * (2 * good - 1)
+            if unit(next_bits(stream)) * season_lengths[world] < 1:
                 seasons[world] = 1 - seasons[world]
             _meet_food(stream, bits)

@@ -1,0 +1,98 @@
+"""The baselines that are trained before they are scored, with their settings and budgets."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from handaxe.agents.evolved import EvolvedAgent, evolve_genome, genome_size
+from handaxe.agents.extras import needing_deep_extra
+from handaxe.envs.artifact.config import Floats
+from handaxe.experiments.scoring.episodes import vector_of
+from handaxe.experiments.scoring.tasks import AgentFactory, Task
+
+_PPO = {"gamma": 0.9, "learning_rate": 3e-3, "n_steps": 32, "batch_size": 512, "n_epochs": 4}
+_LSTM = {"lstm_hidden_size": 32, "net_arch": [32]}
+_RECURRENT = _PPO | {"n_steps": 64, "batch_size": 256, "policy_kwargs": _LSTM}
+_DQN = {"gamma": 0.9, "learning_rate": 1e-3, "batch_size": 256, "target_update_interval": 2000}
+# By algorithm: environments, steps, and SB3's own settings.
+SB3 = {
+    "ppo": (32, 128_000, _PPO),
+    "recurrent-ppo": (16, 64_000, _RECURRENT),
+    "dqn": (16, 64_000, _DQN | {"train_freq": 2, "buffer_size": 64_000}),
+}
+# On artifacts the noise of later trials would drown what an action gains.
+SB3_ON_ARTIFACTS = SB3 | {
+    "ppo": (
+        64,
+        512_000,
+        _PPO | {"gamma": 0.3, "batch_size": 1024, "policy_kwargs": {"net_arch": []}},
+    ),
+    "recurrent-ppo": (16, 64_000, _RECURRENT | {"gamma": 0.3, "learning_rate": 1e-3}),
+}
+_ARTIFACT_EPISODE = 200  # steps, for SB3: nearly all that an artifact gains, it gains this early
+# The evolution strategy: genomes in a generation, episodes for each, and generations.
+EVOLUTION = {
+    "Artifact": (32, 2, 40),
+    "Rugged": (24, 16, 30),  # where most of an episode's reward is luck
+    "Reversal": (32, 4, 60),
+}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A factory of batched agents, with the learning curve of its training."""
+
+    make: AgentFactory
+    curve: list[tuple[int, float]]  # steps so far, and the mean reward a step since the last point
+
+    batched = pretrained = True
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.make(*arguments)
+
+
+def trained(algorithm: str, task: Task, seed: int) -> Trained:
+    """Train once, on true rewards, and on other episodes and ranges than those that are scored."""
+    task, seed = replace(task, held_out={}), task.seed_of(seed, "training")
+    if algorithm == "evolved":
+        return _evolved(task, seed)
+    with needing_deep_extra(f"the agent {algorithm}-pretrained"):
+        from handaxe.agents.sb3.native import NativeVecEnv
+        from handaxe.agents.sb3.pretrained import train
+        from handaxe.experiments.scoring.models import factory_of
+
+        on_artifact = task.view in ("Artifact", "Rugged")
+        count, steps, settings = (SB3_ON_ARTIFACTS if on_artifact else SB3)[algorithm]
+        length = _ARTIFACT_EPISODE if on_artifact else task.steps
+        env: Any = task.spec
+        if (algorithm, task.view) == ("dqn", "Artifact"):
+            env = "handaxe/ArtifactDiscrete-v0"
+        envs = NativeVecEnv(env, count, max_episode_steps=length, **task.spec.kwargs)
+        model, curve = train(algorithm, envs, steps, seed, settings, by_gains=on_artifact)
+    return Trained(factory_of(model), curve)
+
+
+def _evolved(task: Task, seed: int) -> Trained:
+    """Fitness is the reward in the measured steps. A generation's genomes meet the same worlds."""
+    population, trials, generations = EVOLUTION[task.view]
+    count = population * trials
+    envs, generator = vector_of(task, count), np.random.default_rng([seed, 1])
+    spaces = envs.single_observation_space, envs.single_action_space
+    curve: list[tuple[int, float]] = []
+
+    def fitness(genomes: Floats) -> Floats:
+        agent_seed, *worlds = generator.integers(2**63, size=1 + trials).tolist()
+        agent = EvolvedAgent(genomes.repeat(trials, axis=0), *spaces, agent_seed, count)
+        observations, totals = envs.reset(seed=worlds * population)[0], np.zeros(count)
+        for step in range(task.steps):
+            observations, rewards = envs.step(agent.act(observations))[:2]
+            if step >= task.unmeasured_steps:
+                totals += rewards
+        means = totals.reshape(population, -1).mean(axis=1) / (task.steps - task.unmeasured_steps)
+        curve.append(((len(curve) + 1) * count * task.steps, float(np.median(means))))
+        return np.asarray(means)
+
+    genome = evolve_genome(fitness, genome_size(*spaces), population, generations, seed)
+    return Trained(partial(EvolvedAgent, genome), curve)
