@@ -27,7 +27,7 @@ from handaxe.envs.foraging.world import Step
 from handaxe.envs.streams import Seed
 
 
-def spec_for(config: ForagingConfig, seed: int) -> LearnerSpec:
+def spec_for(config: ForagingConfig, seed: int, compiled: bool = True) -> LearnerSpec:
     sets_rewards = any("reward" in names_read(part) for part in config.parts.made.values())
     return LearnerSpec(
         slots=config.slots,
@@ -38,6 +38,7 @@ def spec_for(config: ForagingConfig, seed: int) -> LearnerSpec:
         sexual=config.sexual,
         largest_reward=np.inf if sets_rewards else config.food_energy,
         other_memory=config.memory,
+        compiled=compiled,
     )
 
 
@@ -46,9 +47,10 @@ def learner_for(
     learner: str | LearnerFactory | Learner,
     seed: int,
     settings: Mapping[str, Any] | None = None,
+    compiled: bool = True,
 ) -> Learner:
     """Build brains for every slot of a world, and tell them of its founders."""
-    brains = make_learner(learner, spec_for(config, seed), settings)
+    brains = make_learner(learner, spec_for(config, seed, compiled), settings)
     brains.inherit(np.arange(config.initial_population), np.arange(config.initial_population))
     return brains
 
@@ -101,23 +103,28 @@ def pass_on(learner: Learner, world: ForagingWorld, outcome: Step) -> None:
 
 
 def act_and_learn(learner: Learner, world: ForagingWorld, learning: bool = True) -> ArrayLike:
-    """The learner's next actions, chosen before it learns from its last ones."""
+    """The learner's next actions. It learns from its last ones before or after, as it prefers."""
     _show_traits(learner, world)
+    learns = learning and world.time > 0
+    if learns and hasattr(learner, "learn_first"):
+        learner.learn_first(_experience(world))
     # A copy, in case `learn` reuses the array that `act` returned.
     actions = np.array(choose(learner, world.observations(), world.alive, learning))
-    if learning and world.time > 0:
-        agents, slots = world.core.agents, slice(world.slots)
-        learner.learn(
-            Experience(
-                unpack_bits(agents.last_observation[slots], world.config.inputs),
-                agents.action[slots].astype(np.int64),
-                agents.reward[slots].copy(),
-                world.observations(),
-                valid=agents.alive[slots] & (agents.age[slots] > 0),
-                terminal=agents.died[slots].copy(),
-            )
-        )
+    if learns:
+        learner.learn(_experience(world))
     return actions
+
+
+def _experience(world: ForagingWorld) -> Experience:
+    agents, slots = world.core.agents, slice(world.slots)
+    return Experience(
+        unpack_bits(agents.last_observation[slots], world.config.inputs),
+        agents.action[slots].astype(np.int64),
+        agents.reward[slots].copy(),
+        world.observations(),
+        valid=agents.alive[slots] & (agents.age[slots] > 0),
+        terminal=agents.died[slots].copy(),
+    )
 
 
 def _show_traits(learner: Learner, world: ForagingWorld) -> None:

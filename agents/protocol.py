@@ -26,6 +26,7 @@ class LearnerSpec:
     sexual: bool = False  # children may have two parents
     largest_reward: Annotated[float, Between(0, infinite=True)] = math.inf  # in size, if known
     other_memory: float = 0  # bytes that the rest of the run takes
+    compiled: bool = True  # if false, a `Brain` runs as ordinary Python
 
     def require_memory(self, bytes_per_slot: float, learner: str) -> None:
         """Refuse brains that would take the run past the memory limit."""
@@ -51,8 +52,9 @@ class Learner(Protocol):
     """Each step calls `act`, then `learn` about the step before, and then `inherit`.
 
     Under a learner whose `gains_skill` attribute is false, nobody gains skill. One that changes
-    its brains in `act` needs the attribute `learning`, as `choose` explains. `Portable`, `Sexual`
-    and `WithTraits` say what else a learner may have.
+    its brains in `act` needs the attribute `learning`, as `choose` explains. A method
+    `learn_first` is like `learn`, but comes before `act`. `Portable`, `Sexual` and `WithTraits` say
+    what else a learner may have.
     """
 
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> ArrayLike:

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from handaxe.agents.brain import Brain, is_brain
 from handaxe.agents.engine.settings import refuse_unused
 from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.protocol import (
@@ -69,7 +71,15 @@ def make_learner(
     """
     if not isinstance(settings, Mapping | None):
         raise ValueError(f"learner settings must be a table of names and values, got {settings!r}")
-    made: object = find_learner(learner) if isinstance(learner, str) else learner
+    made: Any = find_learner(learner) if isinstance(learner, str) else learner
+    if isinstance(made, Brain):
+        raise ValueError(
+            f"give the class {type(made).__name__}, and its settings as learner_settings"
+        )
+    if is_brain(made):
+        from handaxe.agents.engine.brain_learner import BrainLearner  # with the whole compiler
+
+        made = partial(BrainLearner, made)
     if callable(made) and not is_built(made):
         made = made(spec, **(settings or {}))
     elif settings:

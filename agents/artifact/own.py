@@ -100,7 +100,7 @@ class OwnProcess(ArtifactProcess):
                 timetable,
             )
         except Exception as error:
-            if not (call.compiled and call.table.failed_at.any()):
+            if not call.failed:
                 raise
             _reseed(words, seed)
             self._propose(position, generator)  # Python's own error has a traceback

@@ -1,6 +1,8 @@
 """What the learners share that can live in the compiled loop."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeGuard
 
@@ -8,17 +10,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.exploration import Rates
-from handaxe.agents.engine.loop import Blocks, Genes, breeding, linked
+from handaxe.agents.engine.loop import Genes, Kernels, Members, live
 from handaxe.agents.engine.states import Ranges, checked_arrays, upgraded_state, writable
 from handaxe.agents.protocol import LearnerSpec, is_built_in
+from handaxe.envs.compiler.kernels import address_of, specialised
 from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.core.arrays import Arrays, checked_births, checked_slots
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
+from handaxe.envs.foraging.stepping import step_once
 from handaxe.envs.foraging.traits import Trait
 from handaxe.envs.streams import Stream
 
 Slots = NDArray[np.int64]
+
+_NO_SLOTS = np.zeros(0, np.uint32)
+_ALONE = Members(
+    addresses=np.zeros((1, 3), np.int64),
+    kinds=np.zeros(0),
+    families=np.zeros(1, np.int64),
+    active=np.zeros(0, np.bool_),
+    thinking=np.array([-1]),
+)
 
 
 class LearnerCore(NamedTuple):
@@ -36,14 +49,14 @@ class LearnerCore(NamedTuple):
 
 
 class CompiledLearner:
-    """A subclass gives `blocks`, a `core` for them to work on, and `act` and `learn` for Python."""
+    """A subclass gives its `kernels` and their `core`, and `act` and `learn` for Python."""
 
-    blocks: Blocks
-    compiled = True  # false where these blocks cannot do what `act` does
+    kernels: Kernels
+    compiled = True  # false where these kernels cannot do what `act` does
     traits: Mapping[str, Trait] = MappingProxyType({})
     # These hold addresses in this process. The pairs begin with what they were made for.
     _pinned: tuple[Any, Any] = None, None
-    _loop: tuple[Any, Any] = None, None
+    _loop: tuple[Any, ...] = None, None, None, None
     _traits_from: Any = None
 
     def __init__(self, spec: LearnerSpec, settings: Any, core: Any) -> None:
@@ -96,32 +109,80 @@ class CompiledLearner:
             raise ValueError(f"action must be from 0 to {self.spec.actions - 1}, got {action}")
         self._live(world, NO_CENSUS, 1, True, int(action))
 
-    def divergence(self) -> FloatingPointError:
-        error: FloatingPointError = self.settings.divergence(self)
-        return error
+    def explained(self, error: Exception) -> Exception:
+        """An error that a kernel raised, for the user. Ours raise only if Q values diverge."""
+        return self.settings.divergence(self) if isinstance(error, FloatingPointError) else error
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            explained = self.explained(error)
+            raise explained from explained.__cause__
+
+    def addresses(self, world: ForagingWorld, members: Members) -> list[int]:
+        """A row of `Members.addresses`."""
+        core = self.pinned
+        think = address_of(self.kernels.think, core, world.core, members.active, True)
+        breed = self.kernels.breed and address_of(
+            self.kernels.breed, core, members, 0, *[_NO_SLOTS] * 3
+        )
+        return [core.address, think, breed or 0]
+
+    def _members(self) -> tuple[list["CompiledLearner"], NDArray[np.float64], NDArray[np.int64]]:
+        """With the kind of each slot, and the family of each kind."""
+        return [self], _ALONE.kinds, _ALONE.families
 
     def _take_traits(self, world: ForagingWorld) -> None:
         rates = {name: world.trait_array(name) for name in self.traits if name in Rates._fields}
         self.core = self.core._replace(rates=self.core.rates._replace(**rates))
 
     def _breed(self, children: Slots, parents: Slots, mates: Slots) -> None:
+        self._breed_with(self.kernels.breed, children, parents, mates)
+
+    def _breed_with(self, breed: Any, children: Slots, parents: Slots, mates: Slots) -> None:
         children, parents = checked_births(children, parents, self.spec.slots)
         mates = checked_births(children, mates, self.spec.slots)[1]
         slots = (part.astype(np.uint32) for part in (children, parents, mates))
-        breeding(self.blocks)(self.pinned, *slots)
+        breed(self.pinned, _ALONE, 0, *slots)
 
-    def _live(self, world: ForagingWorld, censuses: Censuses, *how: int) -> None:
-        if self._loop[0] is not world.core or self._traits_from is not world.core:
-            self.use_traits(world)
-            self._loop = world.core, linked(self.blocks, self.pinned, world.core)
-        with world.stepping():
-            sound = self._loop[1](self.pinned, world.core, censuses, *how)
-        if not sound:
-            raise self.divergence()
+    def _link(self, world: ForagingWorld) -> None:
+        self.use_traits(world)
+        learners, kinds, families = self._members()
+        alive = world.core.agents.alive
+        members = _ALONE.changed(
+            addresses=np.zeros((len(learners), 3), np.int64),
+            kinds=kinds,
+            families=families,
+            active=np.zeros_like(alive) if kinds.size else alive,
+            thinking=np.array([-1]),
+        )
+        members.addresses[:] = [each.addresses(world, members) for each in learners]
+        step = address_of(step_once, world.core, NO_CENSUS, 0)
+        loop = specialised(live, step, members, world.core, NO_CENSUS, 0, True, 0)
+        cores = [learner.pinned for learner in learners]  # which must outlive their addresses
+        self._loop = world.core, cores, members, partial(loop, step, members, world.core)
+
+    def _live(
+        self, world: ForagingWorld, censuses: Censuses, steps: int, learning: bool, overruled: int
+    ) -> None:
+        if not self._loop[0] is self._traits_from is world.core:
+            self._link(world)
+        _, _, members, loop = self._loop
+        try:
+            with world.stepping():
+                loop(censuses, steps, learning, overruled)
+        except Exception:
+            kind, members.thinking[0] = members.thinking[0], -1
+            if kind < 0:
+                raise
+            with self._members()[0][kind].explaining():
+                raise
 
 
 class PortableLearner(CompiledLearner):
-    """`Portable`, for a subclass that can read and write the brains of some slots."""
+    """`Portable`, for a subclass that gives its arrays, or reads and writes some slots itself."""
 
     ranges: Ranges | None = None
 
@@ -150,11 +211,19 @@ class PortableLearner(CompiledLearner):
         """These brains as they were at birth."""
         return {name: np.zeros_like(array) for name, array in brains.items()}
 
-    def _read(self, slots: Slots) -> Arrays:
+    def _arrays(self) -> Arrays:
+        """Views of all that the brains keep."""
         raise NotImplementedError
 
+    def _index(self, name: str, slots: Slots) -> Any:
+        return slots
+
+    def _read(self, slots: Slots) -> Arrays:
+        return {name: array[self._index(name, slots)] for name, array in self._arrays().items()}
+
     def _write(self, slots: Slots, brains: Arrays) -> None:
-        raise NotImplementedError
+        for name, array in self._arrays().items():
+            array[self._index(name, slots)] = brains[name]
 
 
 def runs_compiled(learner: object) -> TypeGuard[CompiledLearner]:

@@ -14,7 +14,7 @@
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,8 +29,7 @@ from handaxe.agents.engine.exploration import (
     record_actions,
     shared_rates,
 )
-from handaxe.agents.engine.loop import Blocks, Genes, fetch_genome
-from handaxe.agents.engine.mutation import copy_row, cross
+from handaxe.agents.engine.loop import Genes, Kernels, breeding
 from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.engine.states import checked_arrays
 from handaxe.agents.protocol import Experience, LearnerSpec
@@ -50,7 +49,7 @@ from handaxe.envs.compiler.lanes import (
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits
 from handaxe.envs.core.checks import whole
 from handaxe.envs.foraging.config import ACTIONS
-from handaxe.envs.foraging.state import Agents
+from handaxe.envs.foraging.state import EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits
 
 Codes = NDArray[np.int32]
@@ -61,15 +60,6 @@ MOST_INPUTS = 31  # an observation is packed into a 32-bit integer
 _DIVERGED = 10  # times the largest return; stable perceptrons overshoot it up to threefold
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _USUAL_ACTIONS = tuple(range(len(ACTIONS)))  # a loop over a tuple is unrolled
-
-
-class LaneKernels(NamedTuple):
-    """Each is compiled when first called. `act` returns false if a Q value has diverged."""
-
-    values: Callable[..., None]
-    act: Callable[..., bool]
-    learn: Callable[..., None]
-    blocks: Blocks
 
 
 @inline
@@ -85,24 +75,27 @@ def _decide(core: LearnerCore, start: int, choices: Any, limit: float, key: Any)
     return absurd, best, choose(core, start, values, choices, best, key)
 
 
-def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) -> LaneKernels:
+def q_kernels(
+    evaluate: Block, update: Block, learned: Block, develop: Block
+) -> tuple[Kernels, Any]:
+    """With the kernel that gives all Q values."""
+
     @kernel
     def all_values(core: LearnerCore, observations: Codes, values: Values) -> None:
         for group in range(len(values)):
             evaluate(core.brains, group * WIDTH, load(observations, group * WIDTH), values[group])
 
     @kernel
-    def act(core: LearnerCore, observations: Codes, alive: Mask, actions: Codes) -> bool:
+    def act(core: LearnerCore, observations: Codes, alive: Mask, actions: Codes) -> None:
         key, values = next_bits(core.stream), core.brains.values
         choices, limit = range(len(values)), _value_limit(core)
         for start in range(0, alive.size, WIDTH):
             if as_bits(load(alive, start)):
                 evaluate(core.brains, start, load(observations, start), values)
                 if as_bits(diverged(values, choices, limit) & load(alive, start)):
-                    return False
+                    raise FloatingPointError
                 best = best_value(values, choices)
                 store(actions, start, choose(core, start, values, choices, best, key))
-        return True
 
     @kernel
     def learn(
@@ -125,8 +118,9 @@ def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) ->
                 rates = in_lanes(core.rates.learning_rate, start, np.float32)
                 update(core.brains, start, seen, taken, load(rewards, start) + future, rates, mask)
 
-    @inline
-    def think(core: LearnerCore, agents: Agents, active: Mask, extent: int, learning: bool) -> bool:
+    @kernel
+    def think(core: LearnerCore, world: World, active: Mask, learning: bool) -> None:
+        agents, extent = world.agents, world.tally[EXTENT]
         key, values = next_bits(core.stream), core.brains.values
         limit, largest_rewards = _value_limit(core), spread(np.float32(0))
         for start in range(0, extent, WIDTH):
@@ -139,7 +133,7 @@ def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) ->
                 else:
                     absurd, best, actions = _decide(core, start, range(len(values)), limit, key)
                 if as_bits(absurd & mask):
-                    return False
+                    raise FloatingPointError
                 if learning and core.learning:
                     future = in_lanes(core.rates.discount, start, np.float32) * best
                     rewards = load(agents.reward, start)
@@ -156,24 +150,16 @@ def q_kernels(evaluate: Block, update: Block, learned: Block, develop: Block) ->
             record_actions(agents, start, mask, actions)
         for lane in range(WIDTH):
             core.largest_reward[0] = max(core.largest_reward[0], in_lane(largest_rewards, lane))
-        return True
 
     @inline
-    def bequeath(core: LearnerCore, slot: int, genes: Genes) -> None:
-        if core.lamarckian:
-            learned(core.brains, slot, genes)
-        else:
-            copy_row(core.brains.genome[slot], genes)
+    def present_weights(core: LearnerCore, slot: int, genes: Genes) -> None:
+        learned(core.brains, slot, genes)
 
     @inline
-    def bear(core: LearnerCore, child: int, parent: int, mate: int, genes: Genes) -> None:
-        genome = core.brains.genome[child]
-        bequeath(core, parent, genome)
-        if mate != parent:
-            cross(genome, genes, next_bits(core.stream))
+    def begin_life(core: LearnerCore, child: int, parent: int) -> None:
         develop(core.brains, child, core.stream)
 
-    return LaneKernels(all_values, act, learn, Blocks(think, bequeath, bear, fetch_genome))
+    return Kernels(think, breeding(present_weights, begin_life), act, learn), all_values
 
 
 def room_for_values(spec: LearnerSpec) -> Values:
@@ -189,7 +175,7 @@ class LaneLearner(PortableLearner):
     the group of lanes, and the last is the lane.
     """
 
-    kernels: LaneKernels
+    all_values: Any
     by_lane: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
@@ -211,22 +197,18 @@ class LaneLearner(PortableLearner):
         )
         super().__init__(spec, settings, core)
 
-    @property
-    def blocks(self) -> Blocks:  # type: ignore[override]
-        return self.kernels.blocks
-
     def values(self, observations: ArrayLike) -> NDArray[np.float32]:
         """Q as [slot, action], given one observation for each slot."""
         codes = self._codes("observations", observations)
         values = np.zeros((codes.size // WIDTH, self.spec.actions, WIDTH), np.float32)
-        self.kernels.values(self.pinned, codes, values)
+        type(self).all_values(self.pinned, codes, values)
         return values.transpose(0, 2, 1).reshape(codes.size, -1)[: self.spec.slots]
 
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> NDArray[np.int64]:
         codes, mask = self._codes("observations", observations), self._lanes("alive", alive, bool)
         actions = np.zeros_like(codes)
-        if not self.kernels.act(self.pinned, codes, mask, actions):
-            raise self.divergence()
+        with self.explaining():
+            self.kernels.act(self.pinned, codes, mask, actions)
         return actions[: self.spec.slots].astype(np.int64)
 
     def learn(self, experience: Experience) -> None:
@@ -265,12 +247,8 @@ class LaneLearner(PortableLearner):
     def _state(self) -> Arrays:
         return self._arrays() | {"stream": self.core.stream}
 
-    def _read(self, slots: Slots) -> Arrays:
-        return {name: array[self._index(name, slots)] for name, array in self._arrays().items()}
-
     def _write(self, slots: Slots, brains: Arrays) -> None:
-        for name, array in self._arrays().items():
-            array[self._index(name, slots)] = brains[name]
+        super()._write(slots, brains)
         self._allow_for_learned(brains["weights"])
 
     def _allow_for(self, reward: float) -> None:

@@ -1,122 +1,149 @@
-"""Many steps of a world and its learner in one call of compiled code.
+"""Many steps of a world and its learners in one call of compiled code.
 
-A learner's `core` is the pinned arrays and numbers on which its `Blocks` work. The world's step and
-the learner's births are kernels of their own, which the loop calls by address, so that the world is
-compiled once and not again for every learner.
+A learner's `core` is the pinned arrays and numbers on which its kernels work. The loop calls those,
+and the world's step, by address. So each is compiled once, whatever it is combined with.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from handaxe.envs.compiler.kernels import address_of, call_at, inline, kernel, specialised
-from handaxe.envs.compiler.lanes import WIDTH, prefetch
-from handaxe.envs.foraging.census import NO_CENSUS, Censuses
+from handaxe.agents.engine.mutation import copy_row, cross
+from handaxe.envs.compiler.kernels import call_at, inline, kernel
+from handaxe.envs.compiler.lanes import WIDTH, load, prefetch, store
+from handaxe.envs.compiler.pinning import Pinned, table_at
+from handaxe.envs.foraging.census import Censuses
 from handaxe.envs.foraging.state import EXTENT, NEWBORN, OBITUARIES, POPULATION, World
-from handaxe.envs.foraging.stepping import step_once
+from handaxe.envs.streams import next_bits
 
-Genes = NDArray[np.float32]
+Genes = NDArray[Any]
 Slots = NDArray[np.uint32]
 
+CORE, THINK, BREED = range(3)  # the columns of `Members.addresses`
 _BIRTHS_AHEAD = 4  # whose genomes are on their way from memory
 
 
+class Members(Pinned):
+    """The learners that share a world. Usually there is one.
+
+    `think(core, world, active, learning)`
+        has the `active` slots learn from their last actions, and choose their next.
+    `breed(core, members, kind, children, parents, mates)`
+        gives the children of this kind their brains. `breeding` makes one.
+    """
+
+    addresses: NDArray[np.int64]  # [kind, CORE and so on]
+    kinds: NDArray[np.float64]  # [slot], or empty if there is one member
+    families: NDArray[np.int64]  # [kind] equal where genomes can be crossed
+    active: NDArray[np.bool_]  # [slot] the living of the kind that thinks
+    thinking: NDArray[np.int64]  # the kind that is at work, or -1
+
+
+class Kernels(NamedTuple):
+    """Those of one learner, each compiled when it is first called. Python calls the last two."""
+
+    think: Any
+    breed: Any = None
+    act: Any = None
+    learn: Any = None
+
+
 @inline
-def fetch_genome(core: Any, slot: int) -> None:
+def _fetch_genome(core: Any, slot: int) -> None:
     """Ask for the start of a genome early. The processor foresees the rest by itself."""
     genomes = core.brains.genome
     for line in range(3):
-        prefetch(genomes, slot * genomes.shape[1] + line * WIDTH)
+        prefetch(genomes, slot * genomes.shape[1] + line * 64 // genomes.itemsize)
 
 
-@inline
-def _fetch_nothing(core: Any, slot: int) -> None:
-    pass
+def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Callable[..., None]:
+    """The heredity of all compiled learners, whose `core.brains` has a `genome` as [slot, gene].
 
-
-class Blocks(NamedTuple):
-    """What a learner does in the loop.
-
-    `think(core, agents, active, extent, learning)`
-        has the `active` slots choose their actions, and learn from their last ones. It returns
-        false if a Q value has diverged.
-    `bequeath(core, slot, genes)`
-        writes what a slot passes on into `genes`.
-    `bear(core, child, parent, mate, genes)`
-        gives a child its brain. `genes` are the mate's, unless the mate is the parent.
-    `fetch(core, slot)`
-        is told of a slot that will soon take part in a birth.
+    `learned(core, slot, genes)`
+        writes a slot's present weights into `genes`, in the order of its genome.
+    `develop(core, child, parent)`
+        mutates a newborn's genome, and starts its brain from that.
     """
 
-    think: Callable[..., bool]
-    bequeath: Callable[..., None]
-    bear: Callable[..., None]
-    fetch: Callable[..., None] = _fetch_nothing
-
-
-@cache
-def breeding(blocks: Blocks) -> Any:
-    """The kernel that gives newborns their brains."""
-    _, bequeath, bear, fetch = blocks
+    @inline
+    def bequeath(core: Any, slot: int, genes: Genes) -> None:
+        if core.lamarckian:
+            learned(core, slot, genes)
+        else:
+            copy_row(core.brains.genome[slot], genes)
 
     @kernel
-    def breed(core: Any, children: Slots, parents: Slots, mates: Slots) -> None:
+    def breed(
+        core: Any, members: Members, kind: int, children: Slots, parents: Slots, mates: Slots
+    ) -> None:
+        kinds = members.kinds
         for birth in range(children.size):
             ahead = min(birth + _BIRTHS_AHEAD, children.size - 1)
-            fetch(core, np.int64(parents[ahead]))
-            fetch(core, np.int64(children[ahead]))
-            parent, mate = np.int64(parents[birth]), np.int64(mates[birth])
+            _fetch_genome(core, np.int64(parents[ahead]))
+            _fetch_genome(core, np.int64(children[ahead]))
+            child, parent = np.int64(children[birth]), np.int64(parents[birth])
+            mate, of_mate = np.int64(mates[birth]), core
+            if kinds.size:
+                if kinds[child] != kind:
+                    continue
+                of_mate = table_at(core, members.addresses[int(kinds[mate]), CORE])
+                if members.families[int(kinds[mate])] != members.families[kind]:
+                    mate = parent
+            genome = core.brains.genome[child]
+            bequeath(core, parent, genome)
             if mate != parent:
-                bequeath(core, mate, core.genes)
-            bear(core, np.int64(children[birth]), parent, mate, core.genes)
+                bequeath(of_mate, mate, core.genes)
+                cross(genome, core.genes, next_bits(core.stream))
+            develop(core, child, parent)
 
     return breed
 
 
-@cache
-def _living(think: Callable[..., bool]) -> Any:
-    @kernel
-    def live(
-        addresses: tuple[int, int],
-        core: Any,
-        world: World,
-        censuses: Censuses,
-        steps: int,
-        learning: bool,
-        overruled: int,
-    ) -> bool:
-        """Take steps, with a census for each if there are rows. False if a Q value has diverged.
-
-        It stops early at extinction, or when another step's obituaries might not fit. Slot 0 takes
-        the action `overruled`, unless that is negative.
-        """
-        agents, scratch, tally = world.agents, world.scratch, world.tally
-        for step in range(steps):
-            room = len(world.obituaries) - tally[OBITUARIES]
-            if tally[POPULATION] == 0 or (world.obituaries.size and room < tally[POPULATION]):
-                break
-            if not think(core, agents, agents.alive, tally[EXTENT], learning):
-                return False
-            if overruled >= 0:
-                agents.action[0] = overruled
-            call_at(addresses[0], (world, censuses, step if len(censuses.counts) else -1))
-            born = tally[NEWBORN]
-            children, parents = scratch.children[:born], scratch.parents[:born]
-            call_at(addresses[1], (core, children, parents, scratch.mates[:born]))
-        return True
-
-    return live
+@inline
+def _mark_active(members: Members, world: World, kind: int) -> None:
+    for start in range(0, world.tally[EXTENT] if members.kinds.size else 0, WIDTH):
+        chosen = load(world.agents.alive, start) & (load(members.kinds, start) == kind)
+        store(members.active, start, chosen)
 
 
-def linked(blocks: Blocks, mind: Any, world: World) -> Callable[..., bool]:
-    """The loop for arguments of just these types, which it does not look at again."""
-    slots = np.zeros(0, np.uint32)
-    addresses = (
-        address_of(step_once, world, NO_CENSUS, 0),
-        address_of(breeding(blocks), mind, slots, slots, slots),
-    )
-    live = specialised(_living(blocks.think), addresses, mind, world, NO_CENSUS, 0, True, 0)
-    return partial(live, addresses)
+@kernel
+def live(
+    step_once: int,
+    members: Members,
+    world: World,
+    censuses: Censuses,
+    steps: int,
+    learning: bool,
+    overruled: int,
+) -> None:
+    """Take steps, with a census for each if there are rows.
+
+    It stops early at extinction, or when another step's obituaries might not fit. Slot 0 takes the
+    action `overruled`, unless that is negative.
+    """
+    addresses, scratch, tally = members.addresses, world.scratch, world.tally
+    for step in range(steps):
+        room = len(world.obituaries) - tally[OBITUARIES]
+        if tally[POPULATION] == 0 or (world.obituaries.size and room < tally[POPULATION]):
+            break
+        # All tables are passed alike, so the loop need not know the type of a core.
+        for kind in range(len(addresses)):
+            members.thinking[0], core = kind, table_at(members, addresses[kind, CORE])
+            _mark_active(members, world, kind)
+            call_at(addresses[kind, THINK], (core, world, members.active, learning))
+        members.thinking[0] = -1
+        if overruled >= 0:
+            world.agents.action[0] = overruled
+        call_at(step_once, (world, censuses, step if len(censuses.counts) else -1))
+        born = tally[NEWBORN]
+        children, parents, mates = (
+            scratch.children[:born],
+            scratch.parents[:born],
+            scratch.mates[:born],
+        )
+        for kind in range(len(addresses)):
+            if addresses[kind, BREED]:
+                core = table_at(members, addresses[kind, CORE])
+                call_at(addresses[kind, BREED], (core, members, kind, children, parents, mates))

@@ -1,7 +1,7 @@
 """The learner protocol and the compiled loop for networks, given how one trains and mutates.
 
 `train(core, slot)`
-    takes a gradient step on the slot's memory, and returns false if that overflows;
+    takes a gradient step on the slot's memory, and raises if that overflows;
 `mutate(core, genome)`
     changes a newborn's genome.
 """
@@ -16,8 +16,8 @@ from handaxe.agents.engine import backprop
 from handaxe.agents.engine.backprop import Minibatch, Row, best_output, clear, output, show
 from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
 from handaxe.agents.engine.exploration import clear_actions_of_the_dead, in_slot, shared_rates
-from handaxe.agents.engine.loop import Blocks, Genes, fetch_genome
-from handaxe.agents.engine.mutation import copy_row, cross
+from handaxe.agents.engine.loop import Genes, Kernels, breeding
+from handaxe.agents.engine.mutation import copy_row
 from handaxe.agents.engine.networks import DIVERGED, Architecture, DeepSettings
 from handaxe.agents.engine.replay import Memories, Sample, erase, remember
 from handaxe.agents.protocol import Experience, LearnerSpec
@@ -25,7 +25,7 @@ from handaxe.agents.sampling import luck_of
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, prefetch, store
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.foraging.state import Agents
+from handaxe.envs.foraging.state import EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits
 
 Rows = NDArray[np.float32]
@@ -57,15 +57,9 @@ class Brains(NamedTuple):
     chances: NDArray[np.float64]  # [action], cumulative
 
 
-class NetworkKernels(NamedTuple):
-    act: Callable[..., bool]
-    learn: Callable[..., bool]
-    blocks: Blocks
-
-
 @inline
 def _choose(core: LearnerCore, slot: int, observation: Row, key: Any) -> int:
-    """As `sampling.choose_actions`, or -1 if the values are absurd: blown up, yet finite."""
+    """As `sampling.choose_actions`. It raises if the values are absurd: blown up, yet finite."""
     brains, scale = core.brains, max(core.brains.memories.largest_reward[slot], np.float32(1))
     for entry in observation:
         scale = max(scale, abs(entry))
@@ -78,7 +72,7 @@ def _choose(core: LearnerCore, slot: int, observation: Row, key: Any) -> int:
     for action in range(brains.chances.size):
         value = output(brains.batch, example, action)
         if not abs(value) <= core.value_limit * scale:
-            return -1
+            raise FloatingPointError
         gap = np.float64(min(max(value, -limit), limit)) - best
         if core.softmax:
             total += np.exp(gap / in_slot(core.rates.temperature, slot))
@@ -103,6 +97,11 @@ def _restart(brains: Brains, slot: int) -> None:
     erase(brains.memories, slot)
 
 
+@inline
+def _learned(core: LearnerCore, slot: int, genes: Genes) -> None:
+    copy_row(core.brains.weights[slot], genes)
+
+
 @kernel
 def _all_values(core: LearnerCore, observations: Rows, values: Rows) -> None:
     brains = core.brains
@@ -113,15 +112,12 @@ def _all_values(core: LearnerCore, observations: Rows, values: Rows) -> None:
             values[slot, action] = output(brains.batch, example, action)
 
 
-def network_kernels(train: Callable[..., bool], mutate: Callable[..., None]) -> NetworkKernels:
+def network_kernels(train: Callable[..., None], mutate: Callable[..., None]) -> Kernels:
     @kernel
-    def act(core: LearnerCore, slots: Slots, observations: Rows, actions: Slots) -> bool:
+    def act(core: LearnerCore, slots: Slots, observations: Rows, actions: Slots) -> None:
         key = next_bits(core.stream)
         for slot in slots:
             actions[slot] = _choose(core, slot, observations[slot], key)
-            if actions[slot] < 0:
-                return False
-        return True
 
     @kernel
     def learn(
@@ -132,19 +128,18 @@ def network_kernels(train: Callable[..., bool], mutate: Callable[..., None]) -> 
         rewards: Row,
         after: Rows,
         dones: Mask,
-    ) -> bool:
+    ) -> None:
         for row, slot in enumerate(slots):
             memories = core.brains.memories
             remember(
                 memories, slot, before[row], actions[row], rewards[row], after[row], dones[row]
             )
             clear(core.brains.batch)
-            if not train(core, slot):
-                return False
-        return True
+            train(core, slot)
 
-    @inline
-    def think(core: LearnerCore, agents: Agents, active: Mask, extent: int, learning: bool) -> bool:
+    @kernel
+    def think(core: LearnerCore, world: World, active: Mask, learning: bool) -> None:
+        agents, extent = world.agents, world.tally[EXTENT]
         brains, before, now = core.brains, core.brains.seen[0], core.brains.seen[1]
         key = next_bits(core.stream)
         clear_actions_of_the_dead(agents, extent)
@@ -156,37 +151,23 @@ def network_kernels(train: Callable[..., bool], mutate: Callable[..., None]) -> 
                     before[bit] = agents.last_observation[slot] >> bit & 1
                     now[bit] = agents.observation[slot] >> bit & 1
                 taken, action = agents.action[slot], _choose(core, slot, now, key)
-                if action < 0:
-                    return False
                 agents.action[slot] = action
                 if learning and core.learning and agents.age[slot] > 0:
                     remember(brains.memories, slot, before, taken, agents.reward[slot], now, False)
-                    if not train(core, slot):
-                        return False
-        return True
+                    train(core, slot)
 
     @inline
-    def bequeath(core: LearnerCore, slot: int, genes: Genes) -> None:
-        source = core.brains.weights if core.lamarckian else core.brains.genome
-        copy_row(source[slot], genes[: source.shape[1]])
-
-    @inline
-    def bear(core: LearnerCore, child: int, parent: int, mate: int, genes: Genes) -> None:
-        genome, largest_reward = core.brains.genome[child], core.brains.memories.largest_reward
-        bequeath(core, parent, genome)
-        if mate != parent:
-            cross(genome, genes, next_bits(core.stream))
-        mutate(core, genome)
+    def develop(core: LearnerCore, child: int, parent: int) -> None:
+        largest_reward = core.brains.memories.largest_reward
+        mutate(core, core.brains.genome[child])
         largest_reward[child] = largest_reward[parent]
         _restart(core.brains, child)
 
-    return NetworkKernels(act, learn, Blocks(think, bequeath, bear, fetch_genome))
+    return Kernels(think, breeding(_learned, develop), act, learn)
 
 
 class NetworkLearner(PortableLearner):
     """Private networks over observations of any numbers. A subclass gives `kernels`."""
-
-    kernels: NetworkKernels
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
         checked = DeepSettings(**settings)
@@ -233,10 +214,6 @@ class NetworkLearner(PortableLearner):
         )
         super().__init__(spec, checked, core)
 
-    @property
-    def blocks(self) -> Blocks:  # type: ignore[override]
-        return self.kernels.blocks
-
     def values(self, observations: ArrayLike) -> NDArray[np.float32]:
         """Q as [slot, action], given one observation for each slot."""
         brains, values = self.core.brains, np.zeros((self.spec.slots, self.spec.actions), "f4")
@@ -246,17 +223,15 @@ class NetworkLearner(PortableLearner):
     def act(self, observations: NDArray[np.float32], alive: NDArray[np.bool_]) -> Slots:
         slots = np.flatnonzero(self.network.per_slot("alive", alive, bool))
         actions = np.zeros(self.spec.slots, np.int64)
-        if not self.kernels.act(
-            self.pinned, slots, self.network.observations(observations), actions
-        ):
-            raise self.divergence()
+        with self.explaining():
+            self.kernels.act(self.pinned, slots, self.network.observations(observations), actions)
         return actions
 
     def learn(self, experience: Experience) -> None:
         if self.settings.learning:
             slots, transitions = self.network.transitions(experience)
-            if not self.kernels.learn(self.pinned, slots, *transitions.values()):
-                raise self.divergence()
+            with self.explaining():
+                self.kernels.learn(self.pinned, slots, *transitions.values())
 
     def _inborn(self, brains: Arrays) -> Arrays:
         networks = dict.fromkeys(_ROWS[:3], brains["genome"])

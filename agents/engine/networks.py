@@ -13,7 +13,7 @@ from handaxe.agents.engine.settings import QSettings, Size
 from handaxe.agents.engine.states import Ranges
 from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.protocol import Experience, LearnerSpec
-from handaxe.envs.core.arrays import Arrays, checked_actions
+from handaxe.envs.core.arrays import Arrays, checked_actions, per_slot
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.core.settings import Between, settings
 
@@ -121,19 +121,16 @@ class Architecture:
     @property
     def ranges(self) -> Ranges:
         counters = dict.fromkeys(("remembered", "updates"), (0, 2**62))
-        sizes = dict.fromkeys(("exp_avg_sq", "largest_reward"), (0, np.inf))
+        sizes = dict.fromkeys(
+            ("exp_avg_sq", "largest_reward"), (0, float(np.finfo(np.float32).max))
+        )
         return {**counters, **sizes, "actions": (0, self.spec.actions - 1), "dones": (0, 1)}
 
     def observations(self, given: ArrayLike, name: str = "observations") -> NDArray[np.float32]:
         return self.per_slot(name, given, np.float32, self.spec.inputs)
 
     def per_slot(self, name: str, given: ArrayLike, dtype: Any, *rest: int) -> NDArray[Any]:
-        array, shape = np.array(given, dtype, order="C"), (self.spec.slots, *rest)
-        if array.shape != shape:
-            raise ValueError(f"{name} must have shape {shape}, got {array.shape}")
-        if not (finite := np.isfinite(array)).all():
-            raise ValueError(f"{name} must be finite, got {array[~finite][0]}")
-        return array
+        return per_slot(name, given, dtype, self.spec.slots, *rest)
 
     def transitions(
         self, experience: Experience, shared: bool = False

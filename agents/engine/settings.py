@@ -1,7 +1,8 @@
 """The settings that learners share, and the rule that a setting is used or refused."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, field, fields
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -53,22 +54,30 @@ class HeritableSettings(LearnerSettings):
 
     def traits(self, highest_rate: float = 1.0) -> dict[str, Trait]:
         """A trait for each heritable setting, which founders have from the setting's value."""
-        found = {}
-        for name, given in self.heritable.items():
-            initial, key = getattr(self, name), f"heritable.{name}"
-            low, high = (0.0, highest_rate) if name == "learning_rate" else _HERITABLE[name]
-            limits = {"low": min(low, initial), "high": max(high, initial), "mutation": None}
-            table = given if isinstance(given, Mapping) else {"mutation": given}
-            limits |= {choice(f"a key of {key}", k, limits): value for k, value in table.items()}
-            try:
-                low, high = (checked(type(self), name, limits[end]) for end in ("low", "high"))
-            except ValueError as error:
-                raise ValueError(f"the low and high of heritable.{error}") from None
-            if not low <= initial <= high:
-                raise ValueError(f"{name} must be {span(low, high)}, as {key} says, got {initial}")
-            mutation = real(f"the mutation of {key}", limits["mutation"], 0, 10**9)
-            found[name] = Trait(low, high, initial, mutation)
-        return found
+        usual = _HERITABLE | {"learning_rate": (0.0, highest_rate)}
+        return {
+            name: heritable_trait(
+                name, given, getattr(self, name), usual[name], partial(checked, type(self))
+            )
+            for name, given in self.heritable.items()
+        }
+
+
+def heritable_trait(
+    name: str, given: Any, initial: float, usual: tuple[float, float], check: Callable[..., float]
+) -> Trait:
+    """`given` is a mutation or a table. `check(name, value)` is the setting's own check."""
+    key = f"heritable.{name}"
+    limits = {"low": min(usual[0], initial), "high": max(usual[1], initial), "mutation": None}
+    table = given if isinstance(given, Mapping) else {"mutation": given}
+    limits |= {choice(f"a key of {key}", k, limits): value for k, value in table.items()}
+    try:
+        low, high = (check(name, limits[end]) for end in ("low", "high"))
+    except ValueError as error:
+        raise ValueError(f"the low and high of heritable.{error}") from None
+    if not low <= initial <= high:
+        raise ValueError(f"{name} must be {span(low, high)}, as {key} says, got {initial}")
+    return Trait(low, high, initial, real(f"the mutation of {key}", limits["mutation"], 0, 10**9))
 
 
 @settings

@@ -16,13 +16,13 @@ Ranges = Mapping[str, tuple[float, float]]
 def checked_arrays(
     like: Arrays, given: Mapping[str, NDArray[Any]], ranges: Ranges | None = None
 ) -> Arrays:
-    """`like`, overwritten with `given`, whose numbers must be finite and within their ranges."""
+    """`like`, overwritten with `given`, whose numbers must be in their ranges, or else finite."""
     copy_into(like, {name: np.asarray(array) for name, array in given.items()})
     for name, array in like.items():
         good, wanted = np.isfinite(array), "finite numbers"
         if ranges and name in ranges:
             low, high = ranges[name]
-            good, wanted = good & (low <= array) & (array <= high), f"numbers {span(low, high)}"
+            good, wanted = (low <= array) & (array <= high), f"numbers {span(low, high)}"
         if not good.all():
             raise ValueError(f"the saved {name} must hold {wanted}, got {array[~good].flat[0]}")
     # With Adam's usual rates of decay, no gradients can take the first moment this far.

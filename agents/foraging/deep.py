@@ -18,8 +18,8 @@ from handaxe.envs.compiler.kernels import inline
 
 
 @inline
-def _train(core: LearnerCore, slot: int) -> bool:
-    """One step down the mean loss of a sample from the memory. False if the gradient overflows."""
+def _train(core: LearnerCore, slot: int) -> None:
+    """One step down the mean loss of a sample from the memory."""
     brains: Brains = core.brains
     memories, batch, weights = brains.memories, brains.batch, brains.weights[slot]
     memories.updates[slot] += 1
@@ -45,14 +45,13 @@ def _train(core: LearnerCore, slot: int) -> bool:
     backprop.find_gradient(batch, weights)
     norm, rate = backprop.norm(batch.gradient), in_slot(core.rates.learning_rate, slot)
     if not np.isfinite(norm):  # Adam would answer an overflow by quietly standing still
-        return False
+        raise FloatingPointError
     scale = min(brains.max_gradient_norm / (norm + 1e-6), 1.0)
     if len(brains.exp_avg):
         moments = brains.exp_avg[slot], brains.exp_avg_sq[slot]
         backprop.adam(weights, *moments, batch.gradient, scale, rate, memories.updates[slot])
     else:
         backprop.descend(weights, batch.gradient, scale * rate)
-    return True
 
 
 @inline

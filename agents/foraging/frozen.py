@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
 from handaxe.agents.engine.exploration import clear_actions_of_the_dead, in_slot, shared_rates
-from handaxe.agents.engine.loop import Blocks, Genes
+from handaxe.agents.engine.loop import Kernels
 from handaxe.agents.engine.settings import Chance, HeritableSettings
 from handaxe.agents.foraging.policies import as_function
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import draw_luck, greedy, luck_of, weighted_actions
-from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.kernels import kernel
 from handaxe.envs.compiler.lanes import WIDTH, as_bits, load, lowest_bit
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits, unpack_bits
 from handaxe.envs.core.settings import settings
-from handaxe.envs.foraging.state import Agents
+from handaxe.envs.foraging.state import EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits
 
 _MOST_TABULATED_INPUTS = 16
@@ -35,10 +35,10 @@ class PolicyTable(NamedTuple):
     cumulative: NDArray[np.float64]  # [observation, action] probabilities
 
 
-@inline
-def _think(core: LearnerCore, agents: Agents, active: Any, extent: int, learning: bool) -> bool:
+@kernel
+def _think(core: LearnerCore, world: World, active: Any, learning: bool) -> None:
     """What `Frozen.act` does, with the same random numbers."""
-    key = next_bits(core.stream)
+    agents, extent, key = world.agents, world.tally[EXTENT], next_bits(core.stream)
     clear_actions_of_the_dead(agents, extent)
     for start in range(0, extent, WIDTH):
         waiting = as_bits(load(active, start))
@@ -53,17 +53,6 @@ def _think(core: LearnerCore, agents: Agents, active: Any, extent: int, learning
             if for_exploring < in_slot(core.rates.epsilon, slot):
                 action = int(for_action * row.size)
             agents.action[np.uint64(slot)] = action
-    return True
-
-
-@inline
-def _bequeath(core: LearnerCore, slot: int, genes: Genes) -> None:
-    pass
-
-
-@inline
-def _bear(core: LearnerCore, child: int, parent: int, mate: int, genes: Genes) -> None:
-    pass
 
 
 class Frozen(PortableLearner):
@@ -74,7 +63,7 @@ class Frozen(PortableLearner):
     the observation alone is asked once about each observation, and then runs as compiled code.
     """
 
-    blocks = Blocks(_think, _bequeath, _bear)
+    kernels = Kernels(_think)
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
         self.spec, self.settings = spec, FrozenSettings(**settings)
@@ -126,12 +115,8 @@ class Frozen(PortableLearner):
         if self.arrays:
             self.forget(children)
 
-    def _read(self, slots: Slots) -> Arrays:
-        return {name: array[slots] for name, array in self.arrays.items()}
-
-    def _write(self, slots: Slots, brains: Arrays) -> None:
-        for name, array in self.arrays.items():
-            array[slots] = brains[name]
+    def _arrays(self) -> Arrays:
+        return self.arrays
 
     def _checked(self, given: Any, asked: Slots) -> NDArray[Any]:
         """The policy's answer as actions, or as the probabilities by which to draw them."""

@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from handaxe.agents.engine.compiled import CompiledLearner, Slots, runs_compiled
-from handaxe.agents.engine.loop import Blocks
-from handaxe.agents.engine.pairs import Pair, paired
 from handaxe.agents.foraging.members import MixedState, MixtureSettings, naming
 from handaxe.agents.protocol import (
     Experience,
@@ -23,13 +21,11 @@ from handaxe.agents.protocol import (
     who_gains_skill,
 )
 from handaxe.agents.registry import make_learner
-from handaxe.envs.compiler.lanes import aligned_zeros, padded
 from handaxe.envs.core.arrays import checked_actions, checked_births
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.declared import founders_values
 from handaxe.envs.foraging.traits import KIND, Trait
 
-_MOST_COMPILED = 8  # members, since each adds to the time of compiling
 _PORTABLE = ("get_state", "set_state", "get_brains", "set_brains", "forget")
 
 
@@ -52,7 +48,7 @@ class Mixture(CompiledLearner):
         self.traits = {KIND: Trait(kinds=tuple(recipes))} | self._members_traits()
         self.gains_skill = any(getattr(member, "gains_skill", True) for member in members)
         self.learning = True  # `choose` switches it off for one call of `act`
-        self.compiled = len(members) <= _MOST_COMPILED and all(map(runs_compiled, members))
+        self.compiled = all(map(runs_compiled, members))
         self._state = MixedState(self.members, spec.slots)
         if all(isinstance(member, Portable) for member in members):
             vars(self).update({name: getattr(self._state, name) for name in _PORTABLE})
@@ -60,12 +56,8 @@ class Mixture(CompiledLearner):
         self._families = np.array(
             [[_can_cross(a, b) for b in members].index(True) for a in members]
         )
-        self._parts: list[Any] = []  # the kinds and the members' cores, as they were last joined
         self._kinds: NDArray[np.float64] | None = None
         self._acted_before = self._state.acted  # for a member that learns from the dead
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"core": None}  # it is made of the members' own arrays
 
     def found(self, world: ForagingWorld) -> None:
         """Share out the founders. Each kind gets its share of them, rounded up or down by lot."""
@@ -92,7 +84,7 @@ class Mixture(CompiledLearner):
     def use_traits(self, world: ForagingWorld) -> None:
         super().use_traits(world)
         for member in self.members.values():
-            if traits_of(member):
+            if traits_of(member) or self.compiled:
                 member.use_traits(world)
 
     def who_gains_skill(self, world: ForagingWorld) -> NDArray[np.bool_]:
@@ -111,6 +103,12 @@ class Mixture(CompiledLearner):
                 actions[of_kind] = checked_actions(chosen, of_kind, self.spec.actions)[of_kind]
         return actions
 
+    def learn_first(self, experience: Experience) -> None:
+        for kind, member in enumerate(self.members.values()):
+            if hasattr(member, "learn_first"):
+                valid = experience.valid & (self._present_kinds() == kind)
+                member.learn_first(experience._replace(valid=valid))
+
     def learn(self, experience: Experience) -> None:
         for kind, member in enumerate(self.members.values()):
             valid = experience.valid & (self._state.acted == kind)
@@ -125,26 +123,12 @@ class Mixture(CompiledLearner):
         values = np.stack([member.values(observations) for member in self.members.values()])
         return np.asarray(values[self._present_kinds(), np.arange(self.spec.slots)])
 
-    def divergence(self) -> FloatingPointError:
-        return FloatingPointError(
-            f"the weights of a member of the mixture of {', '.join(self.members)} have diverged: a "
-            "Q value is far beyond any return, or not finite. Try a lower learning_rate"
-        )
-
-    @property
-    def blocks(self) -> Blocks:  # type: ignore[override]
-        return _joined_blocks([member.blocks for member in self.members.values()])
-
     @property
     def nbytes(self) -> int:
         return sum(getattr(member, "nbytes", 0) for member in self.members.values())
 
-    @property
-    def pinned(self) -> Any:
-        parts = [self._kinds, *(member.core for member in self.members.values())]
-        if self.core is None or any(a is not b for a, b in zip(parts, self._parts, strict=True)):
-            self.core, self._parts = self._joined_cores(parts[1:], 0), parts
-        return super().pinned
+    def _members(self) -> tuple[list[CompiledLearner], Any, NDArray[np.int64]]:
+        return list(self.members.values()), self._kinds, self._families
 
     def _take_traits(self, world: ForagingWorld) -> None:
         self._kinds = world.trait_array(KIND)
@@ -192,16 +176,6 @@ class Mixture(CompiledLearner):
             traits[name] = replace(trait, lacked_by=tuple(np.flatnonzero(lacking).tolist()))
         return traits
 
-    def _joined_cores(self, cores: list[Any], lowest: int) -> Any:
-        if len(cores) == 1:
-            return cores[0]
-        half = len(cores) // 2
-        first = self._joined_cores(cores[:half], lowest)
-        second = self._joined_cores(cores[half:], lowest + half)
-        active = aligned_zeros((2, padded(self.spec.slots)), np.bool_)
-        genes = max(first.genes, second.genes, key=len)
-        return Pair(first, second, lowest + half, self._kinds, self._families, active, genes)  # type: ignore[arg-type]
-
 
 def _found_without(member: Any, world: ForagingWorld, others: Slots) -> None:
     """Call a member's `found`, and undo what that does to the founders of other kinds."""
@@ -212,19 +186,13 @@ def _found_without(member: Any, world: ForagingWorld, others: Slots) -> None:
         world.set_traits(others, **changed)
 
 
-def _joined_blocks(blocks: list[Blocks]) -> Blocks:
-    half = len(blocks) // 2
-    return (
-        paired(_joined_blocks(blocks[:half]), _joined_blocks(blocks[half:])) if half else blocks[0]
-    )
-
-
 def _can_cross(one: Any, other: Any) -> bool:
     """Whether two members are the same learner, with brains of the same shape."""
-    if one is other or not (isinstance(one, type(other)) or isinstance(other, type(one))):
+    first, second = (getattr(member, "brain", type(member)) for member in (one, other))
+    if one is other or not (issubclass(first, second) or issubclass(second, first)):
         return one is other
     if not (isinstance(one, Portable) and isinstance(other, Portable)):
         return False
     brains = (member.get_brains(np.zeros(1, np.int64)) for member in (one, other))
-    first, second = ({k: (a.shape, a.dtype) for k, a in brain.items()} for brain in brains)
-    return first == second
+    shapes = [[(name, a.shape, a.dtype) for name, a in brain.items()] for brain in brains]
+    return shapes[0] == shapes[1]

@@ -139,7 +139,7 @@ class Perceptron(LaneLearner):
     """Takes the fields of `MutatingSettings` as keywords."""
 
     settings_type = MutatingSettings
-    kernels = q_kernels(_evaluate, _update, _learned, _develop)
+    kernels, all_values = q_kernels(_evaluate, _update, _learned, _develop)
     by_lane = ("weights",)
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:

@@ -188,7 +188,7 @@ def _develop(brains: RBMBrains, child: int, stream: Stream) -> None:
 class RBM(LaneLearner):
     """Takes the fields of `RBMSettings` as keywords."""
 
-    kernels = q_kernels(_evaluate, _update, _learned, _develop)
+    kernels, all_values = q_kernels(_evaluate, _update, _learned, _develop)
     by_lane = ("weights", "velocities")
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:

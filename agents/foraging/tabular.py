@@ -72,7 +72,7 @@ def _develop(brains: TabularBrains, child: int, stream: Stream) -> None:
 class Tabular(LaneLearner):
     """Takes the fields of `TabularSettings` as keywords."""
 
-    kernels = q_kernels(_evaluate, _update, _learned, _develop)
+    kernels, all_values = q_kernels(_evaluate, _update, _learned, _develop)
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
         checked, values = TabularSettings(**settings), room_for_values(spec)

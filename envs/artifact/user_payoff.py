@@ -36,7 +36,7 @@ class UserPayoff:
             self._in_python(self._mailbox[POINT:].copy())  # which has a traceback to show
         if self._errors:
             raise self._errors.pop()
-        if self.call.table.failed_at.any():
+        if self.call.failed:
             raise self.call.explained(ArithmeticError("this fails only when it is compiled"))
 
     def _in_python(self, artifact: Floats) -> float:

@@ -1,6 +1,6 @@
 """The one way in which a kernel calls a user's function: compiled into it, or back in Python."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,8 +26,8 @@ from handaxe.envs.compiler.writer import ARENA, FRAME, INNER_PLACE, OUTER_PLACE,
 from handaxe.envs.core.declaring import function_of
 from handaxe.envs.core.identity import digest
 
-# A parameter is the name of a record, for which the kernel gives a slot; or the shape of a
-# read-only vector; or None for a value that is passed as it is.
+# A parameter is the name of a record, for which the kernel gives a slot; or the length of a
+# read-only vector, in a tuple; or None for a value that is passed as it is.
 Parameter = str | tuple[int, ...] | None
 
 
@@ -57,7 +57,8 @@ class Call:
 
     A kernel calls it by `call_user(call.kind, call.address, arguments)`. `function` is one of the
     program's, or the name of a method of its class, whose first parameter is then `self`. The
-    settings of the record `keywords`, if there is one, are passed by name.
+    settings of the record `keywords`, if there is one, are passed by name. So are the last
+    parameters, under the names `by_name`, or not at all for an empty one.
     """
 
     def __init__(
@@ -68,8 +69,9 @@ class Call:
         parameters: tuple[Parameter, ...],
         answer: Answer = NOTHING,
         compiled: bool = True,
+        by_name: Sequence[str] = (),
     ) -> None:
-        self.program, self.function = program, function
+        self.program, self.function, self.by_name = program, function, tuple(by_name)
         self.parameters, self.answer, self.compiled = parameters, answer, compiled
         self.table = Table(records, python=self)
         self.address = self.table.address
@@ -84,9 +86,9 @@ class Call:
         function = self.function
         if isinstance(function, str):
             function = getattr(given.pop(0), function)
-        keywords = (
-            self.table.records["keywords"].settings if "keywords" in self.table.records else {}
-        )
+        keywords = _keywords(given, self.by_name)
+        if "keywords" in self.table.records:
+            keywords |= self.table.records["keywords"].settings
         with np.errstate(over="ignore"):  # our random streams wrap round
             returned = function(*given, **keywords)
         try:
@@ -98,13 +100,25 @@ class Call:
             problem = f"ValueError: {error}"
         raise self.program.error.at(_written(self.program, self.function), problem)
 
+    @property
+    def failed(self) -> bool:
+        """Whether compiled code has raised an error that is yet to be explained."""
+        return bool(self.table.failed_at.any())
+
     def explained(self, error: Exception) -> Exception:
         """An error that passed through the kernel, with the user's line. Python's has its own."""
         if not self.compiled:
             return error
         inner, outer = (self.program.at(place) for place in self.table.failed_at.tolist())
+        self.table.failed_at[:] = 0
         function, line = inner or (_written(self.program, self.function), 0)
         return self.program.error.at(function, f"{type(error).__name__}: {error}", line, outer)
+
+
+def _keywords(given: list[Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """Take the last arguments out of `given`."""
+    taken = {name: given.pop() for name in reversed(names)}
+    return {name: value for name, value in taken.items() if name}
 
 
 def _written(program: Program, function: Any) -> Any:
@@ -116,13 +130,13 @@ class _Entry(types.Dummy):  # type: ignore[misc]
     """A compiled call, as a constant of the kernel. It is named after all that goes into it."""
 
     def __init__(self, call: Call) -> None:
-        self.program, self.function = call.program, call.function
+        self.program, self.function, self.by_name = call.program, call.function, call.by_name
         self.parameters, self.answer, self.kinds = call.parameters, call.answer, call.table.kinds
         self.translator = Translator(call.program)
         methods = (
             method for record in call.table.records.values() for method in record.methods.values()
         )
-        facts = call.program.digest, isinstance(call.function, str) and call.function
+        facts = call.program.digest, isinstance(call.function, str) and call.function, call.by_name
         ours = _digest_of_ours(call.answer.take, *methods)
         super().__init__(
             f"call_{digest(facts, call.parameters, (*self.kinds.values(),), ours)[:24]}"
@@ -130,11 +144,11 @@ class _Entry(types.Dummy):  # type: ignore[misc]
 
     def write(self, writer: Writer, table: Any, arguments: list[Value]) -> Value:
         given = list(map(partial(self._argument, writer, table), self.parameters, arguments))
-        keywords = {}
+        keywords = _keywords(given, self.by_name)
         if "keywords" in self.kinds:
             holder = records.record_at(writer, self.kinds["keywords"], table, WHOLE(0))
             names = (*holder.kind.outline["keywords"].settings, *holder.kind.constants)
-            keywords = {name: records.read(writer, holder, name) for name in names}
+            keywords |= {name: records.read(writer, holder, name) for name in names}
         if isinstance(self.function, str):
             callee = records.read(writer, given.pop(0), self.function)
         else:

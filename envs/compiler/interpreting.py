@@ -38,7 +38,7 @@ class Visit:
         if isinstance(parameter, str):
             return self.record(parameter, given)
         if isinstance(given, np.ndarray):
-            given = given.copy()  # the kernel will use its memory again
+            given = given[: parameter and parameter[0]].copy()  # the kernel reuses its memory
             given.flags.writeable = parameter is None
         return given
 
@@ -114,6 +114,8 @@ class RecordObject:
 def _share(field: Field, slot: int) -> NDArray[Any]:
     if field.slot_axis is None:
         return field.array[...] if field.shape else field.array.reshape(())
+    if field.start is not None:
+        return field.array[slot, field.start :][: math.prod(field.shape)].reshape(field.shape)  # type: ignore[arg-type]
     return np.moveaxis(field.array, field.slot_axis, 0)[slot, ...]
 
 

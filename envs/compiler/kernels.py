@@ -39,17 +39,12 @@ if numba.config.DISABLE_JIT:
     )
 
 
-def inline(function: Function) -> Function:
+def inline(function: Function, allocates: bool = False) -> Function:
     """Mark a building block, which is compiled into each kernel that calls it."""
     BUILDING_BLOCKS.add(function)
-    mark = register_jitable(forceinline=True, pipeline_class=_BlockCompiler, **_OPTIONS)
+    options = _OPTIONS | {"_nrt": allocates}
+    mark = register_jitable(forceinline=True, pipeline_class=_BlockCompiler, **options)
     return cast(Function, mark(function))
-
-
-def allocating(function: Function) -> Function:
-    """A building block that makes arrays."""
-    BUILDING_BLOCKS.add(function)
-    return cast(Function, register_jitable(function))
 
 
 def is_building_block(value: object) -> bool:
@@ -218,7 +213,8 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
         reach = Reach(self._function)
         # Operators and overloads are registered with numba, where no reference leads to them.
         files = {function.__code__.co_filename for function in reach.functions}
-        files |= {__file__, str(Path(__file__).with_name("lanes.py"))}
+        names = "kernels", "lanes", "pinning", "calling"
+        files |= {str(Path(__file__).with_name(f"{name}.py")) for name in names}
         facts = reach.digest, sorted(map(file_digest, files)), numba.config.BOUNDSCHECK
         digest = hashlib.sha256(repr(facts).encode()).hexdigest()
         # Machine code is found by this name, which two kernels from one factory would share.

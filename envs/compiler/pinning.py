@@ -186,3 +186,13 @@ def _unbox(kind: PinnedType, pinned: Any, c: Any) -> Any:
 def row_of(typing: Any, stack: Any, row: Any) -> Any:
     """One of a stack. A stack as it comes from Python stands for its first."""
     return stack(stack, types.intp), lambda _, builder, __, values: builder.insert_value(*values, 1)
+
+
+@intrinsic
+def table_at(typing: Any, like: Any, address: Any) -> Any:
+    """Another table that is laid out as this one."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.insert_value(values[0], builder.inttoptr(values[1], cgutils.voidptr_t), 0)
+
+    return like(like, types.intp), emit

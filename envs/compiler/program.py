@@ -73,7 +73,7 @@ class Program:
     def __init__(
         self, roots: Iterable[Any], owner: type = object, error: type[CodeError] = CodeError
     ) -> None:
-        self.owner, self.error = owner, error
+        self.roots, self.owner, self.error = tuple(roots), owner, error
         self.functions: dict[FunctionType, FunctionType] = {}  # each with its frozen copy
         self.problems: dict[FunctionType, tuple[str, int]] = {}  # why one cannot be compiled
         self.elementwise: set[FunctionType] = set()  # those under `numba.vectorize`
@@ -83,11 +83,17 @@ class Program:
         self._settings = settings_of(owner)  # whose defaults are no part of the code
         self.texts: set[str] = set()  # all that is written in quotes, or found in constants
         self._facts: list[object] = [[base.__qualname__ for base in owner.__mro__]]
-        for root in roots:
+        for root in self.roots:
             calls: list[FunctionType] = []
             self._take_members(root, calls) if isinstance(root, str) else self._frozen(root, calls)
             self._calls.setdefault(root, calls)
         self.digest = digest(*self._facts)[:24]
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.roots, self.owner, self.error)  # another process reads it anew
 
     def member(self, name: str, after: type | None = None) -> Any:
         """As `self.name` finds it, or `super().name` in the class `after`. Raises KeyError."""

@@ -46,6 +46,9 @@ class Field(NamedTuple):
     writes: Writes = ""
     low: float = -math.inf
     high: float = math.inf
+    start: int | None = (
+        None  # where it begins in the rows of `array`, if they hold other fields too
+    )
 
 
 class Record(NamedTuple):
@@ -98,10 +101,10 @@ def _frozen(setting: Any) -> Any:
 
 def _outline(record: Record) -> Record:
     """All that is compiled in."""
-    no_array = np.zeros(0)
-    fields = {
-        name: field._replace(array=no_array, low=0, high=0) for name, field in record.fields.items()
-    }
+    fields = {}
+    for name, field in record.fields.items():
+        row = () if field.start is None else field.array.shape[1:]
+        fields[name] = field._replace(array=np.zeros((0, *row)), low=0, high=0)
     numeric = {name: value for name, value in record.settings.items() if _is_numeric(value)}
     constants = {name: value for name, value in record.settings.items() if name not in numeric}
     constants = {name: _frozen(value) for name, value in constants.items()}
@@ -198,18 +201,20 @@ def field_view(writer: Writer, record: Value, name: str) -> views.View:
     """The share of a field that belongs to this record's slot."""
     field = record.kind.outline[record.kind.record].fields[name]
     whole = views.view_of(writer, _entry(writer, record, name))
-    data, shape, strides = whole.data, whole.shape, whole.strides
+    builder, data, shape, strides = writer.builder, whole.data, whole.shape, whole.strides
     if field.slot_axis is not None:
         del shape[field.slot_axis], strides[field.slot_axis]
     shape = [
-        n if known is None else WHOLE(known) for known, n in zip(field.shape, shape, strict=False)
+        shape[axis] if known is None else WHOLE(known) for axis, known in enumerate(field.shape)
     ]
     if field.slot_axis is not None:
-        size = views.dense_strides(writer, whole.kind.dtype, shape)[
-            0 if field.slot_axis == 0 else -1
-        ]
-        slot = writer.builder.extract_value(record.llvm, 1)
-        data = writer.builder.gep(data, [writer.builder.mul(slot, size)], inbounds=True)
+        # A slot's share is a number, a column, or a stretch of a row whose length is known.
+        place = builder.mul(
+            builder.extract_value(record.llvm, 1), WHOLE(math.prod(field.array.shape[1:]))
+        )
+        size = views.dense_strides(writer, whole.kind.dtype, [])[0]
+        offset = builder.mul(builder.add(place, WHOLE(field.start or 0)), size)
+        data = builder.gep(data, [offset], inbounds=True)
     dense = field.slot_axis != -1
     if dense:
         strides = views.dense_strides(writer, whole.kind.dtype, shape)[1:]

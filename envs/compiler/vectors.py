@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 
 from handaxe.envs.compiler import views
-from handaxe.envs.compiler.kernels import allocating
+from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.numbers import COMPARISONS, IN_PLACE
 from handaxe.envs.compiler.refined import (
     Method,
@@ -286,7 +286,7 @@ def _astype(writer: Writer, array: Value, dtype: Value) -> Value:
     return _array(np.array, writer, array, dtype) or writer.native(_numbas_astype, array, dtype)
 
 
-@allocating
+@partial(inline, allocates=True)
 def _numbas_astype(array: Any, dtype: Any) -> Any:
     return array.astype(dtype)
 

@@ -39,6 +39,16 @@ def checked_slots(name: str, slots: ArrayLike, count: int) -> NDArray[np.int64]:
     return given.astype(np.int64).ravel()
 
 
+def per_slot(name: str, given: ArrayLike, dtype: Any, *shape: int) -> NDArray[Any]:
+    """A copy, which must be finite and have this shape."""
+    array = np.array(given, dtype, order="C")
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, got {array.shape}")
+    if not (finite := np.isfinite(array)).all():
+        raise ValueError(f"{name} must be finite, got {array[~finite][0]}")
+    return array
+
+
 def checked_births(
     children: ArrayLike, parents: ArrayLike, count: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -12,6 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
+_COMPILER = "handaxe.envs.compiler."  # whose files go into a kernel's name instead
 _PLAIN = (
     type(None),
     type(...),
@@ -51,6 +52,8 @@ class Reach:
 
     def _is_library(self, module: object) -> bool:
         package = _package(module)
+        if str(module).startswith(_COMPILER):
+            return True
         if package in sys.stdlib_module_names or (package not in self._own and _installed(package)):
             self._note(module, getattr(sys.modules.get(package), "__version__", None))
             return True

@@ -145,6 +145,10 @@ def _adapter(annotation: Any) -> Any:
     return TypeAdapter(tuple[annotation], config=strict)
 
 
+def limits_of(annotation: Any) -> Between:
+    return _split(annotation)[1]
+
+
 def _split(annotation: Any) -> tuple[Any, Between]:
     if typing.get_origin(annotation) is not Annotated:
         return annotation, Between()

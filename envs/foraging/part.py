@@ -62,12 +62,6 @@ class Programs(dict[type[Part], Program]):
         self[kind] = Program(hooks_of(kind), kind, PartError)
         return self[kind]
 
-    def __deepcopy__(self, memo: object) -> "Programs":
-        return Programs(self)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Programs, ()  # another process reads the code for itself
-
 
 def hooks_of(kind: type[Part]) -> dict[str, Any]:
     """The hooks that a part has, in the order of events. None switches an inherited one off."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from handaxe.agents import RecordedSettings
 from handaxe.agents.engine.settings import LearnerSettings
@@ -46,7 +46,7 @@ class LearnerFacts(NamedTuple):
 def build_learner(spec: RunSpec, seed: int) -> Learner:
     """Without refusing idle settings, since `idleness` judges them over the whole run."""
     settings = RecordedSettings(spec.learner_settings)
-    return learner_for(spec.world, spec.learner, seed, settings)
+    return learner_for(spec.world, spec.learner, seed, settings, spec.compiled)
 
 
 def carried_over(learner: Learner, old: RunSpec, new: RunSpec, seed: int) -> Learner:
@@ -64,7 +64,15 @@ def carried_over(learner: Learner, old: RunSpec, new: RunSpec, seed: int) -> Lea
         changed = ", ".join(key for key in new.differences(old) if key.startswith(OF_LEARNER))
         raise ValueError(f"{changed} cannot change within a run, as heritable traits would change")
     portable(successor).set_state(learner.get_state())
+    for before, after in zip(_brains_in(learner), _brains_in(successor), strict=False):
+        if after.brain is before.brain:
+            after.program = before.program  # whose globals were read as the run began
     return successor
+
+
+def _brains_in(learner: Any) -> list[Any]:
+    members = learner.members.values() if hasattr(learner, "members") else [learner]
+    return [member for member in members if hasattr(member, "program")]
 
 
 def portable(learner: Learner) -> Portable:

@@ -109,7 +109,9 @@ def refuse_unimported(what: str, name: str) -> None:
 def named(learner: Learner, made_by: object, settings: Mapping[str, Any]) -> tuple[str, Stage]:
     """The name and settings that would make this learner again. A built-in one tells them all."""
     checked = getattr(learner, "settings", None)
-    if (name := _BUILT_IN.get(path_of(learner))) and isinstance(checked, LearnerSettings):
+    if (name := _BUILT_IN.get(path_of(getattr(learner, "brain", learner)))) and isinstance(
+        checked, LearnerSettings
+    ):
         return name, dict(vars(checked))
     return made_by if isinstance(made_by, str) else path_of(made_by), dict(settings)
 
