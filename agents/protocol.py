@@ -123,6 +123,13 @@ def who_gains_skill(learner: Any, world: ForagingWorld) -> ArrayLike:
     return bool(getattr(learner, "gains_skill", True))
 
 
+def learn_alone(learner: Any, experience: Experience) -> None:
+    """Outside a world, each transition is learned at once, by whichever method the learner has."""
+    if hasattr(learner, "learn_first"):
+        learner.learn_first(experience)
+    learner.learn(experience)
+
+
 def choose(
     learner: Any, observations: NDArray[np.float32], alive: NDArray[np.bool_], learning: bool
 ) -> Any:

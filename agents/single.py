@@ -1,4 +1,4 @@
-"""One Q learner as an agent on any Gymnasium environment with discrete actions."""
+"""One learner as an agent on any Gymnasium environment with discrete actions."""
 
 import io
 import json
@@ -12,14 +12,16 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from handaxe.agents.brain import Brain, is_brain
 from handaxe.agents.encoding import Encoding, Needs
 from handaxe.agents.engine.lane_learner import LaneLearner
 from handaxe.agents.engine.settings import RecordedSettings
-from handaxe.agents.protocol import Experience, LearnerSpec
-from handaxe.agents.registry import LEARNERS, find_learner, make_learner
+from handaxe.agents.protocol import Experience, LearnerSpec, learn_alone
+from handaxe.agents.registry import LEARNERS, find_learner, learner_name, make_learner
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import choice, real, user_path, whole
 from handaxe.envs.core.files import Content, DamagedFile, Format, PathLike
+from handaxe.envs.core.names import name_of
 from handaxe.envs.streams import Seed, seed_sequence
 
 Q_LEARNERS = tuple(name for name in LEARNERS if name not in ("frozen", "mixture"))
@@ -29,22 +31,21 @@ _ONE = np.ones(1, np.bool_)
 
 
 class SingleAgent:
-    """A population of one founder. `learner` is one of `Q_LEARNERS`, and `settings` are its own."""
+    """A population of one founder. `learner` is a `Brain`, or one of `Q_LEARNERS`, or a name."""
 
     def __init__(
         self,
-        learner: str,
+        learner: str | type[Brain],
         observation_space: spaces.Space[Any],
         action_space: spaces.Space[Any],
         seed: Seed = None,
         **settings: Any,
     ) -> None:
-        learner = choice("learner", learner, Q_LEARNERS)
-        factory: Any = find_learner(learner)
+        factory = _factory(learner)
         if not isinstance(action_space, spaces.Discrete):
             raise ValueError(f"action_space must be Discrete for {learner!r}, got {action_space}")
         needs: Needs = "bits" if issubclass(factory, LaneLearner) else "numbers"
-        encoding = Encoding.of(observation_space, "index" if learner == "tabular" else needs)
+        encoding = Encoding.of(observation_space, "index" if _name(learner) == "tabular" else needs)
         learner_seed = int(seed_sequence(seed).generate_state(1, np.uint64)[0])
         self._build(learner, encoding, action_space, learner_seed, settings)
         self.learner.inherit(np.zeros(1, np.int64), np.zeros(1, np.int64))
@@ -60,7 +61,8 @@ class SingleAgent:
         """Learn from one step. Only `terminated` ends the returns: a time limit does not."""
         first, count = int(self.action_space.start), int(self.action_space.n)
         taken = whole("action", np.asarray(action).item(), first, first + count - 1) - first
-        self.learner.learn(
+        learn_alone(
+            self.learner,
             Experience(
                 self.encoding(observation)[None],
                 np.array([taken]),
@@ -68,18 +70,25 @@ class SingleAgent:
                 self.encoding(next_observation)[None],
                 valid=_ONE,
                 terminal=np.array([bool(terminated)]),
-            )
+            ),
         )
 
     def values(self, observation: Any) -> NDArray[np.float32]:
         """Q of each action, lowest first."""
+        if not hasattr(self.learner, "values"):
+            raise ValueError(f"{self.name} has no Q values; `arrays` has what it keeps")
         return np.asarray(self.learner.values(self.encoding(observation)[None])[0])
+
+    @property
+    def arrays(self) -> Arrays:
+        """Copies of its weights and memory, by name."""
+        return {name: array[0] for name, array in self.learner.get_brains([0]).items()}
 
     def save(self, path: PathLike) -> None:
         """Write a NumPy archive with no pickle in it. An older file stays until this is whole."""
         header = {
             "learner": self.name,
-            "settings": asdict(self.learner.settings),
+            "settings": vars(self.learner.settings),
             "encoding": asdict(self.encoding),
             "actions": int(self.action_space.n),
             "first_action": int(self.action_space.start),
@@ -87,12 +96,17 @@ class SingleAgent:
         FORMAT.write_arrays(path, header, self.learner.get_state())
 
     @classmethod
-    def load(cls, path: PathLike, **settings: Any) -> Self:
-        """The saved agent, with the same future unless `settings` change some of its own."""
+    def load(cls, path: PathLike, learner: type[Brain] | None = None, **settings: Any) -> Self:
+        """The saved agent, with the same future unless `settings` change some of its own.
+
+        A file is data, so a brain of your own is not imported: pass its class as `learner`.
+        """
         content = user_path(path).read_bytes()
         header, state = _with_text_header(content) or FORMAT.unpack(content, path)
         try:
-            name = choice("the saved learner", header["learner"], Q_LEARNERS)
+            name = header["learner"]
+            if learner is None and ":" in name:
+                raise ValueError(f"{path} holds your own brain {name}; pass its class as learner")
             encoding = Encoding(**header["encoding"])
             count, first = whole("actions", header["actions"], 1), header["first_action"]
             actions = spaces.Discrete(count, start=whole("first_action", first, -(2**62), 2**62))
@@ -102,7 +116,7 @@ class SingleAgent:
         if name == "deep" and recorded.get("device", "cpu") != "cpu":
             name = "deep-torch"  # which has the same arrays, and runs on any device
         agent = cls.__new__(cls)
-        agent._build(name, encoding, actions, 0, recorded)
+        agent._build(learner or name, encoding, actions, 0, recorded)
         for changed in recorded.changes.intersection(agent.learner.settings.of_births):
             raise ValueError(f"{changed} would have no effect, since a saved agent is already born")
         agent.learner.set_state(state)
@@ -110,7 +124,7 @@ class SingleAgent:
 
     def _build(
         self,
-        name: str,
+        learner: str | type[Brain],
         encoding: Encoding,
         action_space: "spaces.Discrete[Any]",
         seed: int,
@@ -118,9 +132,9 @@ class SingleAgent:
     ) -> None:
         if settings.get("heritable"):
             raise ValueError("heritable would have no effect, since a single agent has no children")
-        self.name, self.encoding, self.action_space = name, encoding, action_space
+        self.name, self.encoding, self.action_space = _name(learner), encoding, action_space
         spec = LearnerSpec(slots=1, inputs=encoding.inputs, actions=int(action_space.n), seed=seed)
-        self.learner: Any = make_learner(name, spec, settings)
+        self.learner: Any = make_learner(_factory(learner), spec, settings)
 
 
 def _with_text_header(content: bytes) -> tuple[Content, Arrays] | None:
@@ -133,7 +147,22 @@ def _with_text_header(content: bytes) -> tuple[Content, Arrays] | None:
     return None
 
 
-def agent_factory(learner: str, **settings: Any) -> Callable[..., SingleAgent]:
-    """`make_agent(observation_space, action_space, seed)` for a Q learner. It can be pickled."""
-    find_learner(choice("learner", learner, Q_LEARNERS))
+def _name(learner: str | type[Brain]) -> str:
+    return learner_name(learner) if isinstance(learner, str) else name_of(learner)
+
+
+def _factory(learner: str | type[Brain]) -> Any:
+    if isinstance(learner, str) and ":" not in learner:
+        return find_learner(choice("learner", learner, Q_LEARNERS))
+    factory = find_learner(learner) if isinstance(learner, str) else learner
+    if not is_brain(factory):
+        raise ValueError(
+            f"learner must be a Brain or one of {', '.join(Q_LEARNERS)}, got {learner!r}"
+        )
+    return factory
+
+
+def agent_factory(learner: str | type[Brain], **settings: Any) -> Callable[..., SingleAgent]:
+    """`make_agent(observation_space, action_space, seed)` for a learner. It can be pickled."""
+    _factory(learner)
     return partial(SingleAgent, learner, **settings)

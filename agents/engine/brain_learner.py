@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,10 @@ from handaxe.agents.engine.loop import Kernels
 from handaxe.agents.engine.settings import LearnerSettings, heritable_trait
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.envs.compiler.calling import Call
-from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, padded
+from handaxe.envs.compiler.lanes import aligned_zeros, padded
 from handaxe.envs.compiler.program import CodeError, Program
 from handaxe.envs.compiler.records import Field, Record
-from handaxe.envs.core.arrays import Arrays, checked_actions, per_slot
+from handaxe.envs.core.arrays import Arrays, checked_actions, per_slot, unpack_bits
 from handaxe.envs.core.checks import choice, fits_in_memory, hint
 from handaxe.envs.core.declaring import function_of, members, settings_of
 from handaxe.envs.core.luck import RANDOM_METHODS
@@ -112,7 +112,8 @@ class BrainLearner(PortableLearner):
         self.ranges = dict.fromkeys(self._arrays(), (-np.inf, np.inf))
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_calls": ()}
+        brains = self.core.brains._replace(seen=np.zeros((0, 0)))  # the next world brings it back
+        return super().__getstate__() | {"_calls": (), "core": self.core._replace(brains=brains)}
 
     @property
     def kernels(self) -> Kernels:  # type: ignore[override]
@@ -196,6 +197,8 @@ class BrainLearner(PortableLearner):
     def _take_traits(self, world: ForagingWorld) -> None:
         self._inherited = {name: world.trait_array(name) for name in self.traits}
         self._calls = () if self.traits else self._calls
+        brains = self.core.brains._replace(seen=_all_observations(self.spec.inputs))
+        self.core = self.core._replace(brains=brains)
 
     def _rows(self, name: str, observations: Any) -> NDArray[np.float64]:
         return per_slot(name, observations, np.float64, self.spec.slots, self.spec.inputs)
@@ -214,6 +217,14 @@ class BrainLearner(PortableLearner):
             name: brains.get(INBORN + name, declared.initial)
             for name, (declared, _) in self.placed.items()
         }
+
+
+@lru_cache(maxsize=4)
+def _all_observations(inputs: int) -> NDArray[np.float64]:
+    """Looking an observation up is quicker than unpacking its bits."""
+    table = aligned_zeros((2**inputs, inputs + -inputs % 8), float)
+    table[:, :inputs] = unpack_bits(np.arange(2**inputs), inputs)
+    return table
 
 
 def _program_of(kind: type[Brain]) -> Program:
@@ -293,7 +304,10 @@ def _new_brains(placed: Mapping[str, Placed], spec: LearnerSpec) -> thinking.Bra
     numbers += -numbers % 8 if numbers > 8 else 0  # so that each row starts a cache line
     weights = [pair for pair in placed.values() if isinstance(pair.declared, Weights)]
     genes = max((span.stop for _, span in weights), default=0)
-    rows, mutation = aligned_zeros((spec.slots, numbers), float), np.zeros((5, padded(genes)))
+    rows, mutation = (
+        aligned_zeros((spec.slots, numbers), float),
+        aligned_zeros((6, padded(genes)), float),
+    )
     generator = np.random.default_rng(spec.seed)
     for declared, span in placed.values():
         start = declared.initial
@@ -306,16 +320,18 @@ def _new_brains(placed: Mapping[str, Placed], spec: LearnerSpec) -> thinking.Bra
     for declared, span in weights:
         is_normal = isinstance(declared.mutation, Normal)
         size, rate = vars(declared.mutation).values() if is_normal else (declared.mutation, 1)
-        mutation[:, span] = np.c_[[size, rate * (size > 0), is_normal, declared.low, declared.high]]
+        facts = size, rate * (size > 0), 1 / (rate or 1), is_normal, declared.low, declared.high
+        mutation[:, span] = np.reshape(facts, (-1, 1))
+    genome = aligned_zeros((spec.slots, padded(genes)), float)
+    genome[:, :genes] = rows[:, :genes]
     return thinking.Brains(
-        genome=rows[:, :genes].copy(),
+        genome=genome,
         rows=rows,
         newborn=rows[0].copy(),
         mutation=mutation,
         calls=np.zeros(2, np.int64),
         learning=np.zeros(1, np.bool_),
         luck=np.zeros(1, np.uint64),
-        seen=aligned_zeros((2, padded(spec.inputs)), float),
+        seen=np.zeros((0, spec.inputs)),
         held=np.zeros(genes),
-        hit=np.zeros(genes + WIDTH, np.uint32),
     )

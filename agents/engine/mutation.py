@@ -1,5 +1,6 @@
 """Copying and crossing genomes, and the mutation that the perceptron and the table share."""
 
+import math
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -9,17 +10,23 @@ from handaxe.agents.engine.settings import QSettings, Size
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import (
     WIDTH,
+    Lanes,
     convert,
     in_lane,
     lane_numbers,
     load,
     maximum,
     minimum,
+    reinterpret,
+    sqrt,
     store,
     where,
 )
 from handaxe.envs.core.settings import Between, settings
 from handaxe.envs.streams import Stream, bits_at, lane_bits, next_bits
+
+_ONE_BITS, _ROOT_HALF_BITS = np.array([1, 0.5**0.5], np.float32).view(np.int32).tolist()
+_LN_2 = math.log(2)
 
 
 class Mutation(NamedTuple):
@@ -69,6 +76,25 @@ def cross(genome: NDArray[np.float32], mates: NDArray[np.float32], key: Any) -> 
                 start = min(start, end - WIDTH)  # the last group overlaps the one before
                 mask = coins >> np.uint64(start - first) >> lane_numbers(start) & 1 != 0
                 store(genome, start, where(mask, load(mates, start), load(genome, start)))
+
+
+@inline
+def normal_lanes(for_radius: Lanes, for_angle: Lanes) -> Lanes:
+    """Box and Muller's normal numbers from two uniform ones, in single precision.
+
+    The series stand in for log and cos, which would take one lane at a time.
+    """
+    bits = reinterpret(convert(for_radius + 2.0**-33, np.float32), np.int32)
+    doublings = (bits + (_ONE_BITS - _ROOT_HALF_BITS) >> 23) - 127
+    mantissa = reinterpret(bits - (doublings << 23), np.float32)  # from 0.71 to 1.41
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    square = ratio * ratio
+    series = 2.0 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9))))
+    radius = sqrt((convert(doublings, np.float32) * _LN_2 + ratio * series) * -2.0)
+    angle = convert((for_angle - 0.5) * math.pi, np.float32)
+    square = angle * angle
+    tail = 1 / 120 - square * (1 / 5040 - square * (1 / 362880 - square * (1 / 39916800)))
+    return convert(radius * angle * (1.0 - square * (1 / 6 - square * tail)), np.float64)
 
 
 @inline

@@ -11,39 +11,40 @@ from numpy.typing import NDArray
 
 from handaxe.agents.engine.exploration import clear_actions_of_the_dead
 from handaxe.agents.engine.loop import Kernels, breeding
-from handaxe.agents.engine.mutation import copy_row
+from handaxe.agents.engine.mutation import copy_row, normal_lanes
 from handaxe.envs.compiler.calling import Answer, call_user
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import (
     WIDTH,
     as_bits,
-    convert,
-    lane_numbers,
     load,
     lowest_bit,
+    maximum,
+    minimum,
     store,
+    where,
 )
-from handaxe.envs.core import draws
-from handaxe.envs.foraging.state import EXTENT, World, list_slots
-from handaxe.envs.streams import Stream, bits_at, lane_bits, next_bits, two_units
+from handaxe.envs.foraging.state import EXTENT, World
+from handaxe.envs.streams import Stream, bits_at, lane_bits, next_bits, skipped, two_units
 
 Rows = NDArray[np.float64]
-SIZE, RATE, IS_NORMAL, LOW, HIGH = range(5)  # the rows of `Brains.mutation`
+SIZE, RATE, PER_RATE, IS_NORMAL, LOW, HIGH = range(6)  # the rows of `Brains.mutation`
+_DRAWS_APART = np.uint64(32)  # in bits: where each slot's luck begins in one long stream
+_TOGETHER = 64  # slots that all learn, and then all act, so that their work overlaps in time
 _FOR_LEARNING = np.uint64(2**40)  # far from the numbers that acting takes from the stream
 
 
 class Brains(NamedTuple):
-    genome: Rows  # [slot, gene] the weights at birth
+    genome: Rows  # [slot, gene] the weights at birth, padded to whole lanes
     rows: Rows  # [slot, number]
     newborn: Rows  # [number] a row at birth, but for its weights
-    mutation: Rows  # [SIZE and so on, gene], padded to whole lanes
+    mutation: Rows  # [SIZE and so on, gene]
+    seen: Rows  # [packed observation, input] in a world
     calls: NDArray[np.int64]  # the addresses of those of `act` and `learn`
     # Room to work in.
     learning: NDArray[np.bool_]  # one flag, which the brain can read
     luck: Stream  # the stream of the individual whose turn it is
-    seen: Rows  # its last observation and its present one
     held: Rows  # [gene] its weights, while they must not change
-    hit: NDArray[np.uint32]  # the genes that mutate
 
 
 def _action(returned: Any, actions: int) -> int:
@@ -55,13 +56,6 @@ def _action(returned: Any, actions: int) -> int:
 ACTION = Answer(_action, "act must return one action, as a whole number")
 
 
-@inline
-def _unpack(bits: Any, seen: Rows, row: int) -> None:
-    for start in range(0, seen.shape[1], WIDTH):
-        lanes = np.uint64(bits) >> (lane_numbers(start) + np.uint64(start)) & np.uint64(1)
-        store(seen, (row, start), convert(convert(lanes, np.int32), np.float64))
-
-
 @cache
 def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
     """`acting` and `learning` are the kinds of the two calls. Each individual has its own luck."""
@@ -69,7 +63,7 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
 
     @partial(inline, allocates=True)
     def choose(brains: Brains, slot: Any, seen: Rows, key: Any, may_learn: bool) -> int:
-        brains.luck[0] = bits_at(key, slot)
+        brains.luck[0] = skipped(key, slot << _DRAWS_APART)
         if not may_learn:
             copy_row(brains.rows[slot, : brains.held.size], brains.held)
         action = call_user(acting, brains.calls[0], (slot, slot, seen, 0, actions))
@@ -80,7 +74,7 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
     @partial(inline, allocates=True)
     def teach(brains: Brains, slot: Any, key: Any, transition: Any) -> None:
         if can_learn:
-            brains.luck[0] = bits_at(key, slot)
+            brains.luck[0] = skipped(key, slot << _DRAWS_APART)
             call_user(learning, brains.calls[1], (slot, slot, *transition, 0))
 
     def think(core: Any, world: World, active: Any, may_learn: bool) -> None:
@@ -89,19 +83,24 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
             core.brains,
             bits_at(core.stream[0], _FOR_LEARNING),
         )
-        before, now, key = brains.seen[0], brains.seen[1], next_bits(core.stream)
+        seen, key = brains.seen, next_bits(core.stream)
         brains.learning[0] = may_learn = may_learn and core.learning
         clear_actions_of_the_dead(agents, world.tally[EXTENT])
-        for start in range(0, world.tally[EXTENT], WIDTH):
-            waiting = as_bits(load(active, start))
+        for start in range(0, world.tally[EXTENT], _TOGETHER):
+            waiting = learners = 0
+            for first in range(start, min(start + _TOGETHER, world.tally[EXTENT]), WIDTH):
+                waiting |= as_bits(load(active, first)) << first - start
+                learners |= as_bits(load(agents.age, first) > 0) << first - start
+            learners &= waiting if can_learn and may_learn else 0
+            while learners:
+                slot, learners = np.uint64(start + lowest_bit(learners)), learners & learners - 1
+                before = seen[np.uint32(agents.last_observation[slot])]
+                taken, reward = np.int64(agents.action[slot]), np.float64(agents.reward[slot])
+                now = seen[np.uint32(agents.observation[slot])]
+                teach(brains, slot, key_to_learn, (before, taken, reward, now, False))
             while waiting:
-                slot = np.uint64(start + lowest_bit(waiting))
-                waiting &= waiting - 1
-                _unpack(agents.observation[slot], brains.seen, 1)
-                if can_learn and may_learn and agents.age[slot] > 0:
-                    _unpack(agents.last_observation[slot], brains.seen, 0)
-                    taken, reward = np.int64(agents.action[slot]), np.float64(agents.reward[slot])
-                    teach(brains, slot, key_to_learn, (before, taken, reward, now, False))
+                slot, waiting = np.uint64(start + lowest_bit(waiting)), waiting & waiting - 1
+                now = seen[np.uint32(agents.observation[slot])]
                 agents.action[slot] = choose(brains, slot, now, key, may_learn)
 
     def act(core: Any, slots: Any, observations: Rows, chosen: Any, may_learn: bool) -> None:
@@ -123,25 +122,28 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
 
 @inline
 def _learned(core: Any, slot: int, genes: Rows) -> None:
-    copy_row(core.brains.rows[slot, : core.brains.genome.shape[1]], genes)
+    copy_row(core.brains.rows[slot, : core.brains.held.size], genes)
 
 
 @inline
 def _develop(core: Any, child: int, parent: int) -> None:
-    brains, stream = core.brains, core.stream
-    genome, mutation = brains.genome[child], brains.mutation
-    key, count = next_bits(stream), 0
+    brains, key = core.brains, next_bits(core.stream)
+    genome, mutation, row = brains.genome[child], brains.mutation, brains.rows[child]
     for start in range(0, genome.size, WIDTH):
-        hits = two_units(lane_bits(key, start))[0] < load(mutation, (RATE, start))
-        count = list_slots(brains.hit, count, start, as_bits(hits))
-    for gene in brains.hit[:count]:
-        noise = draws.normal(stream) if mutation[IS_NORMAL, gene] else 2 * draws.uniform(stream) - 1
-        # A learned weight beyond the limits, inherited by Lamarck's rule, is brought back.
-        changed = genome[gene] + mutation[SIZE, gene] * noise
-        genome[gene] = min(max(changed, mutation[LOW, gene]), mutation[HIGH, gene])
-    row = brains.rows[child]
-    copy_row(genome, row)
-    copy_row(brains.newborn[genome.size :], row[genome.size :])
+        for_hit, uniform = two_units(lane_bits(key, start))
+        hits = for_hit < load(mutation, (RATE, start))
+        if as_bits(hits):
+            normal = normal_lanes(uniform, for_hit * load(mutation, (PER_RATE, start)))
+            noise = where(load(mutation, (IS_NORMAL, start)) != 0.0, normal, 2.0 * uniform - 1.0)
+            genes = load(genome, start)
+            changed = genes + load(mutation, (SIZE, start)) * noise
+            changed = maximum(changed, load(mutation, (LOW, start)))
+            store(
+                genome, start, where(hits, minimum(changed, load(mutation, (HIGH, start))), genes)
+            )
+    genes = brains.held.size
+    copy_row(genome[:genes], row)
+    copy_row(brains.newborn[genes:], row[genes:])
 
 
 breed = breeding(_learned, _develop)

@@ -296,6 +296,15 @@ def convert(typing: Any, value: Any, dtype: Any) -> Any:
     )
 
 
+@intrinsic
+def reinterpret(typing: Any, lanes: Any, dtype: Any) -> Any:
+    """`lanes.view(dtype)`, for a type of the same size."""
+    kind = _LanesType(dtype.dtype)
+    return kind(lanes, dtype), lambda context, builder, _, values: builder.bitcast(
+        values[0], context.get_value_type(kind)
+    )
+
+
 def _unified(typing: Any, first: Any, second: Any) -> Any:
     return _common(first, second) or typing.unify_pairs(_element(first), _element(second))
 

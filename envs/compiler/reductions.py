@@ -11,37 +11,51 @@ from numba.core import cgutils
 
 from handaxe.envs.compiler import views
 from handaxe.envs.compiler.refined import Refusal, Value, is_number, literal
-from handaxe.envs.compiler.views import LANES, View, chunks, is_array, load, reals, spread, view_of
+from handaxe.envs.compiler.views import (
+    LANES,
+    REALS,
+    View,
+    chunks,
+    is_array,
+    load,
+    load_padded,
+    reals,
+    shuffled,
+    spread,
+    view_of,
+)
 from handaxe.envs.compiler.writer import BIT, REAL, WHOLE, Writer, rule
 
-_REALS = ir.VectorType(REAL, LANES)
+# How two rows of lanes are folded into one, three times over: neighbours first, and then pairs of
+# them, since processors have quick instructions for just these.
+_NEIGHBOURS = [[0, 8, 2, 10, 4, 12, 6, 14], [1, 9, 3, 11, 5, 13, 7, 15]]
+_PAIRS = [[0, 1, 4, 5, 8, 9, 12, 13], [2, 3, 6, 7, 10, 11, 14, 15]]
 
 
 def _is_real_array(value: Value) -> bool:
     return is_array(value) and value.kind.dtype == types.float64
 
 
-def _shuffled(writer: Writer, first: Any, second: Any, lanes: Any) -> Any:
-    mask = ir.VectorType(cgutils.int32_t, len(lanes))(list(lanes))
-    return writer.builder.shuffle_vector(first, second, mask)
+def _reduced(writer: Writer, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """One lane from all, by halves. Their number is a power of 2."""
+    while (count := lanes.type.count) > 1:
+        halves = range(count // 2), range(count // 2, count)
+        lanes = combine(*(shuffled(writer, lanes, half) for half in halves))
+    return lanes
 
 
-def _widened(writer: Writer, lanes: Any, filler: float) -> Any:
-    width = lanes.type.count
-    picks = [min(lane, width) for lane in range(LANES)]
-    return _shuffled(writer, lanes, lanes.type([filler] * width), picks)
-
-
-def _folded(writer: Writer, rows: list[Any], combine: Callable[[Any, Any], Any]) -> Any:
-    """Lane i of the result combines all the lanes of `rows[i]`. Rows share each step."""
-    count = len(rows)
-    for _ in range(LANES.bit_length() - 1):
-        rows += [_REALS(None)] * (len(rows) % 2)
+def _totals(writer: Writer, rows: list[Any]) -> Any:
+    """Lane i of the result is the sum of the lanes of `rows[i]`."""
+    count, add = len(rows), writer.builder.fadd
+    if count == 1:
+        return _reduced(writer, rows[0], add)
+    for folds in (_NEIGHBOURS, _PAIRS, _PAIRS):
+        rows += rows[-1:] * (len(rows) % 2)
         rows = [
-            combine(*(_shuffled(writer, *pair, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
-            for pair in zip(rows[::2], rows[1::2], strict=True)
+            add(*(shuffled(writer, first, picks, second) for picks in folds))
+            for first, second in zip(rows[::2], rows[1::2], strict=True)
         ]
-    return _shuffled(writer, rows[0], rows[0], range(count))
+    return shuffled(writer, rows[0], range(count))
 
 
 def _first(writer: Writer, lanes: Any) -> Any:
@@ -52,15 +66,15 @@ def _row_sums(writer: Writer, rows: list[View], weights: View | None) -> Any:
     """One lane for each row: its sum, or its product with `weights`."""
     builder = writer.builder
     # Adding -0.0 changes nothing at all, so LLVM leaves the first addition out.
-    totals = [cgutils.alloca_once_value(builder, _REALS([-0.0] * LANES)) for _ in rows]
+    totals = [cgutils.alloca_once_value(builder, REALS([-0.0] * LANES)) for _ in rows]
     known = rows[0].kind.shape[0] if weights is None else _same_length(writer, rows[0], weights)
     for start, width in chunks(writer, known, rows[0].shape[0]):
         for row, total in zip(rows, totals, strict=True):
-            terms = reals(writer, load(writer, row, [start], width))
+            terms = load_padded(writer, row, [start], width)
             if weights is not None:
-                terms = builder.fmul(terms, reals(writer, load(writer, weights, [start], width)))
-            builder.store(builder.fadd(builder.load(total), _widened(writer, terms, 0.0)), total)
-    return _folded(writer, [builder.load(total) for total in totals], builder.fadd)
+                terms = builder.fmul(terms, load_padded(writer, weights, [start], width))
+            builder.store(builder.fadd(builder.load(total), terms), total)
+    return _totals(writer, [builder.load(total) for total in totals])
 
 
 def _same_length(writer: Writer, left: View, right: View) -> int | None:
@@ -171,14 +185,21 @@ def _best(writer: Writer, view: View, largest: bool) -> Any:
     def better(first: Any, second: Any) -> Any:
         return builder.select(builder.fcmp_ordered(sign, first, second), first, second)
 
-    best = cgutils.alloca_once_value(builder, _REALS([worst] * LANES))
+    best = cgutils.alloca_once_value(builder, REALS([worst] * LANES))
     no_nan = cgutils.alloca_once_value(builder, BIT(1))
     for start, width in chunks(writer, view.kind.shape[0], view.shape[0]):
-        lanes = _widened(writer, load(writer, view, [start], width), worst)
-        builder.store(better(lanes, builder.load(best)), best)
+        lanes = load(writer, view, [start], width)
+        # Lanes that are missing repeat others, which changes no extreme.
+        filled = shuffled(
+            writer,
+            lanes,
+            [n if n < width else n % (1 << width.bit_length() - 1) for n in range(LANES)],
+        )
+        single = view.kind.shape[0] == width
+        builder.store(filled if single else better(filled, builder.load(best)), best)
         numbers = views.every(writer, builder.fcmp_ordered("ord", lanes, lanes))
         builder.store(builder.and_(builder.load(no_nan), numbers), no_nan)
-    number = _first(writer, _folded(writer, [builder.load(best)], better))
+    number = _first(writer, _reduced(writer, builder.load(best), better))
     return builder.select(builder.load(no_nan), number, REAL(np.nan))
 
 

@@ -7,7 +7,7 @@ small arrays in registers.
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -37,6 +37,7 @@ from handaxe.envs.compiler.writer import ARENA, ARENA_USED, BIT, REAL, WHOLE, Wr
 
 ARENA_BYTES, ALIGNMENT = 2**17, 64
 LANES = 8  # numbers that are worked on at once. Sums go by lanes, so this is the same everywhere.
+REALS = ir.VectorType(REAL, LANES)
 _LANE = cgutils.int32_t
 
 
@@ -144,7 +145,9 @@ def load(writer: Writer, view: View, index: list[Any], width: int) -> Any:
     """Lanes of floats, or of bits from an array of bools."""
     builder, dtype = writer.builder, view.kind.dtype
     stored = ir.VectorType(writer.context.get_data_type(dtype), width)
-    if view.kind.layout == "C":
+    if view.kind.layout == "C" and width.bit_count() > 1 and _is_kept(view):
+        lanes = shuffled(writer, load_padded(writer, view, index, width), range(width))
+    elif view.kind.layout == "C":
         lanes = builder.load(_pointer(writer, view, index, stored), align=1)
     else:
         lanes = stored(ir.Undefined)
@@ -156,6 +159,33 @@ def load(writer: Writer, view: View, index: list[Any], width: int) -> Any:
         convert = builder.sitofp if dtype.signed else builder.uitofp
         return convert(lanes, ir.VectorType(REAL, width))
     return lanes if dtype == types.float64 else builder.fpext(lanes, ir.VectorType(REAL, width))
+
+
+def load_padded(writer: Writer, view: View, index: list[Any], width: int) -> Any:
+    """All `LANES` floats, with zeros past the width. From kept memory, that is one instruction."""
+    if not (view.kind.layout == "C" and width < LANES and _is_kept(view)):
+        lanes = reals(writer, load(writer, view, index, width))
+        return shuffled(
+            writer, lanes, [min(lane, width) for lane in range(LANES)], lanes.type(None)
+        )
+    mask = ir.VectorType(BIT, LANES)([lane < width for lane in range(LANES)])
+    operands = _pointer(writer, view, index, REALS), _LANE(8), mask, REALS(None)
+    shape = ir.FunctionType(REALS, [operand.type for operand in operands])
+    name = f"llvm.masked.load.v{LANES}f64.p0"
+    return writer.builder.call(
+        cgutils.get_or_insert_function(writer.builder.module, shape, name), operands
+    )
+
+
+def _is_kept(view: View) -> bool:
+    """Floats that outlast the call. Those in the arena had better stay in registers."""
+    return view.kind.origin not in (FRESH, ANYWHERE) and view.kind.dtype == types.float64
+
+
+def shuffled(writer: Writer, lanes: Any, picks: Sequence[int], more: Any = None) -> Any:
+    """The lanes with these numbers, counting on through `more`."""
+    mask = ir.VectorType(_LANE, len(picks))(list(picks))
+    return writer.builder.shuffle_vector(lanes, more or lanes, mask)
 
 
 def store(writer: Writer, view: View, index: list[Any], lanes: Any) -> None:
