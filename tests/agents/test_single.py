@@ -131,7 +131,7 @@ def test_foreign_and_damaged_files_are_refused(tmp_path, monkeypatch):
             with pytest.raises(ValueError, match="is damaged"):
                 SingleAgent.load(path)
     for change, state, message in [
-        ({"learner": "os:getcwd"}, {}, "one of"),
+        ({"learner": "os:getcwd"}, {}, "pass its class"),
         ({"encoding": {"shape": [6], "sizes": [2]}}, {}, "starts and sizes"),
         ({"actions": 0}, {}, "actions must be a whole number"),
         ({}, {"weights": arrays["weights"] * np.nan}, "weights must hold finite numbers"),
