@@ -136,3 +136,8 @@ class Frozen(PortableLearner):
                 f"a policy's probabilities must be at least 0 and sum to 1, got {answer[~good][0]}"
             )
         return greedy(answer) if self.settings.deterministic else answer
+
+
+def still(spec: LearnerSpec) -> Frozen:
+    """Nobody moves, and there is no genome to pass on."""
+    return Frozen(spec, policy=[float(action == EAT) for action in range(spec.actions)])

@@ -25,6 +25,7 @@ _STRUCTURE = (
 )
 _OF_HAZARDS = ("max_age", "max_energy", "min_population")
 _OF_TURNOVER = (*_OF_HAZARDS, "lamarckian")
+_OF_ACTING = {"action", "row", "column", "others", "near", "set_food"}  # in the code of hooks
 _SIZES = ("initial_population", "max_population")
 
 
@@ -237,6 +238,13 @@ class ForagingConfig:
     def slots(self) -> int:
         """The length of the arrays of individuals. A new generation is made beside the old one."""
         return self.max_population + self.replaced
+
+    @property
+    def actions_matter(self) -> bool:
+        """False in a model of generations with no food, whose parts ignore actions and places."""
+        if self.food_sources or self.parts.actions or not self.replaced:
+            return True
+        return any(names_read(part) & _OF_ACTING for part in self.parts.made.values())
 
     @property
     def sexual(self) -> bool:

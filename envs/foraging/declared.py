@@ -13,7 +13,7 @@ from handaxe.envs.foraging import state
 from handaxe.envs.foraging.census import MEANS, MIDDLES, counts_of
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.heredity import bounded
-from handaxe.envs.foraging.loci import draw_founders
+from handaxe.envs.foraging.loci import RECORDED, described, draw_founders
 from handaxe.envs.foraging.traits import (
     BOUNDS,
     KIND,
@@ -117,9 +117,8 @@ class Declared:
                 lacking[first + element, list(trait.lacked_by)] = True
         loci, first = [], 0
         for locus in self.loci.values():
-            width, chances = math.prod(locus.shape), (locus.mutation, locus.recombination)
-            loci.append((first, width, locus.ploidy, locus.alleles, *chances, locus.recorded))
-            first += width * slots
+            loci.append(described(locus, first))
+            first += math.prod(locus.shape) * slots
         cues = [n for n, trait in enumerate(self.columns.values()) if isinstance(trait, Cue)]
         bits = range(self.config.inputs - len(cues), self.config.inputs)
         parts = parts._replace(
@@ -129,7 +128,7 @@ class Declared:
             kind_column=self.traits[KIND].column if kinds else 0,
             counted=np.array(self._counted, np.int64).reshape(-1, 2),
             histograms=np.array(self._binned, np.int64).reshape(-1, 2),
-            loci=np.array(loci, float).reshape(-1, 7),
+            loci=np.array(loci, float).reshape(-1, RECORDED + 1),
             cues=np.array([*zip(cues, bits, strict=True)], np.int64).reshape(-1, 2),
         )
         return world.changed(rules=state.rules_of(self.config), parts=parts)

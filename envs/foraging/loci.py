@@ -3,18 +3,27 @@
 `Parts.alleles` has one block for each `Locus`, as [slot, locus, copy].
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.lanes import where
 from handaxe.envs.foraging.state import EXTENT, POPULATION, World
-from handaxe.envs.foraging.traits import Locus
+from handaxe.envs.foraging.traits import ONE_POINT, Locus
 from handaxe.envs.streams import Stream, below, next_bits, unit
 
 # The columns of `Parts.loci`. WIDTH is the number of alleles that one individual has.
 FIRST, WIDTH, PLOIDY, ALLELES, MUTATION, RECOMBINATION, RECORDED = range(7)
+_ONE_CUT = -1  # in place of a chance of recombination
+
+
+def described(locus: Locus, first: int) -> tuple[Any, ...]:
+    """A row of `Parts.loci`, for a block that begins at `first`."""
+    chances = locus.mutation, _ONE_CUT if locus.recombination == ONE_POINT else locus.recombination
+    return first, math.prod(locus.shape), locus.ploidy, locus.alleles, *chances, locus.recorded
 
 
 def draw_founders(locus: Locus, block: NDArray[np.int32], generator: np.random.Generator) -> None:
@@ -47,12 +56,11 @@ def inherit_loci(world: World, child: int, parent: int, mate: int) -> None:
         )
         if world.rules.sexual and loci[locus, PLOIDY] == 2:
             _join_gametes(young, first, second, chance, stream)
-        elif world.rules.sexual and chance > 0:
+        elif world.rules.sexual:
             _recombine(young, first, second, chance, stream)
         else:
-            donor = second if world.rules.sexual and _happens(0.5, stream) else first
             for place in range(young.size):
-                young[place] = donor[place]
+                young[place] = first[place]
         if loci[locus, MUTATION] > 0:
             _mutate(young, int(loci[locus, ALLELES]), loci[locus, MUTATION], stream)
 
@@ -63,22 +71,34 @@ def _happens(chance: float, stream: Stream) -> Any:
 
 
 @inline
+def _begin_meiosis(loci: int, chance: float, stream: Stream) -> tuple[Any, Any]:
+    """The strand, 0 or 1, that a gamete follows first, and the locus of its one cut, if any."""
+    bits = next_bits(stream)
+    return np.int64(bits & np.uint64(1)), below(bits, loci + 1) if chance == _ONE_CUT else loci
+
+
+@inline
 def _recombine(young: Any, first: Any, second: Any, chance: float, stream: Stream) -> None:
-    """Haploid parents: the child follows one, and changes over at each crossover."""
-    from_second = False
+    """Haploid parents are the two strands."""
+    strand, cut = _begin_meiosis(young.size, chance, stream)
     for place in range(young.size):
-        from_second ^= _happens(chance if place else 0.5, stream)
-        young[place] = first[place] + from_second * (second[place] - first[place])
+        if chance > 0:
+            strand ^= _happens(chance, stream)
+        young[place] = where(strand != (place >= cut), second[place], first[place])
 
 
 @inline
 def _join_gametes(young: Any, first: Any, second: Any, chance: float, stream: Stream) -> None:
     """Diploid parents: copy 0 comes from the two of the first, and copy 1 from the second's."""
-    of_first = of_second = 0
-    for place in range(0, young.size, 2):
-        of_first ^= _happens(chance if place else 0.5, stream)
-        of_second ^= _happens(chance if place else 0.5, stream)
-        young[place], young[place + 1] = first[place + of_first], second[place + of_second]
+    first_strand, first_cut = _begin_meiosis(young.size // 2, chance, stream)
+    second_strand, second_cut = _begin_meiosis(young.size // 2, chance, stream)
+    for locus in range(young.size // 2):
+        if chance > 0:
+            first_strand ^= _happens(chance, stream)
+            second_strand ^= _happens(chance, stream)
+        of_first = first[2 * locus + (first_strand ^ (locus >= first_cut))]
+        of_second = second[2 * locus + (second_strand ^ (locus >= second_cut))]
+        young[2 * locus], young[2 * locus + 1] = of_first, of_second
 
 
 @inline

@@ -14,6 +14,7 @@ LARGEST = 1e18  # no trait or state goes beyond plus or minus this, so sums and 
 MOST_COLUMNS, MOST_ACTIONS = 100_000, 1000
 MOST_BINS, MOST_ALLELES = 1000, 256
 BOUNDS = ("clip", "reflect", "wrap")  # what a mutation past the end of a range does
+ONE_POINT = "one_point"  # exactly one crossover, anywhere, which includes both ends
 KIND = "kind"  # the trait of a mixture that says which learner an individual has
 
 
@@ -115,7 +116,8 @@ class Locus(Declaration):
     size: int | str | None = None
     ploidy: int | str = 1
     mutation: float | str = 0.0  # the chance that a copy becomes another allele, any of them alike
-    recombination: float | str = 0.5  # the chance of a crossover between neighbouring loci
+    # The chance of a crossover between neighbouring loci, or ONE_POINT.
+    recombination: float | str = 0.5
     recorded: bool = True  # each allele's share is a column of the history
 
     def resolved(self, name: str, settings: Mapping[str, Any]) -> Self:
@@ -126,6 +128,7 @@ class Locus(Declaration):
         alleles = checked("alleles", whole, 2, MOST_ALLELES)
         if self.size is None and self.recombination != Locus.recombination:
             raise ValueError(f"recombination of {name} needs several loci: give it a size")
+        one_point = ONE_POINT in (self.recombination, settings.get(str(self.recombination)))
         return dataclasses.replace(
             self,
             alleles=alleles,
@@ -133,7 +136,7 @@ class Locus(Declaration):
             size=_count(f"size of {name}", self.size, settings, MOST_COLUMNS),
             ploidy=checked("ploidy", whole, 1, 2),
             mutation=checked("mutation", real, 0, 1),
-            recombination=checked("recombination", real, 0, 0.5),
+            recombination=ONE_POINT if one_point else checked("recombination", real, 0, 0.5),
         )
 
     @property

@@ -16,7 +16,7 @@ _COLOURS = {"holds": "green", "fails": "red", "unclear": "yellow", "not testable
 def reproduce(
     names: Annotated[
         list[str] | None,
-        Argument(help="Names, or 'papers', 'extensions' or 'all'. None lists them."),
+        Argument(help="Names, or 'papers', 'classics', 'extensions' or 'all'. None lists them."),
     ] = None,
     full: Annotated[bool, Option("--full", help="Use the papers' sizes: 300 replicates.")] = False,
     out: Annotated[
@@ -41,9 +41,9 @@ def reproduce(
 
     if not names:
         for name, reproduction in REPRODUCTIONS.items():
-            print(f"{name:16} {reproduction.paper or 'Extension'}: {reproduction.title}")
+            print(f"{name:21} {reproduction.paper or 'Extension'}: {reproduction.title}")
         for name, meaning in GROUPS.items():
-            print(f"{name:16} {meaning}")
+            print(f"{name:21} {meaning}")
         return
     with exiting_if_unfinished():
         verdicts = reproducing.reproduce(
@@ -73,7 +73,7 @@ def _show(verdicts: "Verdicts") -> None:
             continue
         table.add_row("", Text(f"\n{title}", "bold underline"))
         for (group, name), claims in rows.groupby(["group", "name"], sort=False):
-            table.add_row("", Text(f"{name}{' (extension)' * (group != 'papers')}", "bold"))
+            table.add_row("", Text(f"{name}{f' ({group})' * (group != 'papers')}", "bold"))
             for claim in claims.to_dict("records"):
                 tested = claim["verdict"] != "not testable"
                 table.add_row(

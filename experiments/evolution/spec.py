@@ -21,6 +21,7 @@ from handaxe.experiments.storage.keys import flatten, split
 
 OF_LEARNER = "learner_settings."  # begins the keys of its settings. The world's have no prefix.
 _NOTHING = ReadOnlyDict()
+_BRAINLESS = "handaxe.agents.foraging.frozen:still"
 
 
 @settings
@@ -86,6 +87,14 @@ class RunSpec:
     measures: Any = _NOTHING
     average_measures: bool = False
     compiled: bool = True
+
+    @staticmethod
+    def completed(given: dict[str, Any]) -> dict[str, Any]:
+        """Where actions cannot matter, nobody needs a brain unless one is asked for."""
+        asked = "learner" in given or given.get("learner_settings") or given.get("schedule")
+        if asked or "world" not in given or given["world"].actions_matter:
+            return given
+        return given | {"learner": _BRAINLESS}
 
     def __post_init__(self) -> None:
         if not isinstance(self.learner_settings, Mapping | None):

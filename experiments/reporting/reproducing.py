@@ -33,7 +33,7 @@ def reproduce(
     """Reproduce figures of the papers, and judge their claims. A second call resumes the first.
 
     Args:
-        names: One name, several, or a group: "papers", "extensions" or "all".
+        names: One name, several, or a group: "papers", "classics", "extensions" or "all".
         out: Gets a subfolder for each name, and report.html. By default it is
             reproductions/quick or reproductions/full.
         full: Use the papers' sizes.

@@ -3,16 +3,18 @@
 from collections.abc import Iterable
 
 from handaxe.envs.core.checks import choice
+from handaxe.experiments.reproduction.classics import CLASSICS
 from handaxe.experiments.reproduction.extensions import EXTENSIONS
 from handaxe.experiments.reproduction.papers import PAPERS
 from handaxe.experiments.reproduction.plan import Reproduction
 from handaxe.experiments.reproduction.records import Record
 
-REPRODUCTIONS = {reproduction.name: reproduction for reproduction in (*PAPERS, *EXTENSIONS)}
+REPRODUCTIONS = {entry.name: entry for entry in (*PAPERS, *CLASSICS, *EXTENSIONS)}
 GROUPS = {
     "papers": "Both papers' figures and claims",
+    "classics": "Four founding models of learning and evolution",
     "extensions": "Questions that the papers do not ask",
-    "all": "Both groups",
+    "all": "All three groups",
 }
 
 

@@ -20,7 +20,10 @@ SOURCES: dict[str, str] = {
     "misprint": "Suspected misprints, tested as printed",
     "ours": "Our own conjectures",
 }
-_EXTENSIONS = "Our own conjectures in the extensions"
+_GROUPS = {
+    "classics": "The classics' claims",
+    "extensions": "Our own conjectures in the extensions",
+}
 RULE = (
     "A claim holds if its whole 95% interval meets the criterion, fails if none of it does, and is "
     "otherwise unclear. A claim about several cases holds if it does in all and fails if it does "
@@ -118,14 +121,13 @@ def judge(
 
 
 def tally(verdicts: Iterable[tuple[str, str, str]]) -> list[str]:
-    """Count (group, source, verdict), in a sentence for each source and one for the extensions."""
+    """Count (group, source, verdict), in a sentence for each source and each further group."""
     counts = Counter(
-        (SOURCES[source] if group == "papers" else _EXTENSIONS, verdict)
-        for group, source, verdict in verdicts
+        (_GROUPS.get(group, SOURCES[source]), verdict) for group, source, verdict in verdicts
     )
     plurals = {"holds": "hold", "fails": "fail"}
     sentences = []
-    for title in (*SOURCES.values(), _EXTENSIONS):
+    for title in (*SOURCES.values(), *_GROUPS.values()):
         parts = [
             f"{count} {plurals.get(verdict, verdict) if count > 1 else verdict}"
             for verdict in VERDICTS

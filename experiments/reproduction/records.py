@@ -16,7 +16,11 @@ def _to_version_2(stored: Content) -> Content:
     return stored | {"paper": ""} if stored["paper"] == "New" else stored
 
 
-FORMAT = Format("reproduction", _to_version_2)
+FORMAT = Format("reproduction", _to_version_2, lambda stored: {"classic": False} | stored)
+
+
+def group_of(paper: str, classic: bool) -> str:
+    return "classics" if classic else "papers" if paper else "extensions"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +28,7 @@ class Record:
     name: str
     title: str
     paper: str  # none for an extension
+    classic: bool = False
     method: str
     size: str
     seed: int
@@ -39,7 +44,7 @@ class Record:
 
     @property
     def group(self) -> str:
-        return "papers" if self.paper else "extensions"
+        return group_of(self.paper, self.classic)
 
     @property
     def heading(self) -> str:

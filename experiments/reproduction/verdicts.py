@@ -30,8 +30,8 @@ _MARKS: dict[str, dict[str, Any]] = {
 class Verdicts(pd.DataFrame):
     """A DataFrame with a row for each claim, and the case that decides it.
 
-    `source` is "paper", "misprint" or "ours", and `group` is "papers" or "extensions". A selection
-    of its rows can be drawn and counted like the whole.
+    `source` is "paper", "misprint" or "ours", and `group` is "papers", "classics" or
+    "extensions". A selection of its rows can be drawn and counted like the whole.
     """
 
     @classmethod

@@ -70,6 +70,7 @@ def test_every_reproduction_gives_figures_and_verdicts(everything):
         ("aptitudes", "RQL appears", "not testable"),
         ("fitness", "least plastic", "holds"),
         ("fitness", "wherever", "fails"),
+        ("hinton-nowlan", "removes the wrong", "holds"),
     ],
 )
 def test_verdicts_that_even_tiny_runs_must_give(everything, name, words, expected):
@@ -89,7 +90,7 @@ def test_sources_and_groups_are_counted_apart(everything):
         "Suspected misprints, tested as printed: 3 fail.",
     ]
     page = verdicts.attrs["report"].read_text("utf-8").replace("&#39;", "'")
-    assert len(verdicts.tally()) == 4
+    assert len(verdicts.tally()) == 5
     assert all(sentence in page for sentence in verdicts.tally())
 
 

@@ -22,8 +22,9 @@ class HintonNowlan(Part):
     guesses: Annotated[int, Between(0)] = 1000
     # The fitness of a genome that is all right from birth: 20 in the paper, 1 in Stojić's code.
     born_right: Amount = 20.0
+    shares: tuple[Chance, Chance, Chance] = (0.25, 0.25, 0.5)  # of the founders' alleles
 
-    gene = Locus(alleles=3, initial=(0.25, 0.25, 0.5), size=20, recombination=0)
+    gene = Locus(alleles=3, initial="shares", size=20, recombination="one_point")
 
     def fitness(self, me: Individual, world: World, fitness: float) -> float:
         if np.any(me.gene == WRONG):
@@ -37,14 +38,6 @@ class HintonNowlan(Part):
 
     def choose_mate(self, me: Individual, world: World) -> Individual:
         return world.random_mate(me)
-
-    def at_birth(
-        self, child: Individual, parent: Individual, mate: Individual, world: World
-    ) -> None:
-        if child.parent >= 0:  # exactly one crossover, which may fall at either end
-            cut = world.integers(len(child.gene) + 1)
-            child.gene[:cut] = parent.gene[:cut]
-            child.gene[cut:] = mate.gene[cut:]
 
 
 class Rogers(Part):
