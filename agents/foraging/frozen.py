@@ -16,7 +16,7 @@ from handaxe.envs.compiler.kernels import kernel
 from handaxe.envs.compiler.lanes import WIDTH, as_bits, load, lowest_bit
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits, unpack_bits
 from handaxe.envs.core.settings import settings
-from handaxe.envs.foraging.state import EXTENT, World
+from handaxe.envs.foraging.state import EAT, EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits
 
 _MOST_TABULATED_INPUTS = 16

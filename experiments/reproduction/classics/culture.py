@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from handaxe.experiments.analysis.intervals import exactly, mean_of
+from handaxe.experiments.analysis.intervals import exactly, margin_text, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, log_axis, panels
 from handaxe.experiments.reproduction.claims import above, below, near
 from handaxe.experiments.reproduction.classics.baldwin import GENERATIONS, MODELS
@@ -19,9 +19,11 @@ _VERTICAL, _RATES = f"{MODELS}:RamLibermanFeldman.vertical", (0.1, 0.3, 0.5, 0.7
 
 
 def _rogers_studies(size: Size) -> Specs:
-    spec = GENERATIONS | {_SIZE: 2000, "steps": size.length(1000, 5), f"{_ROGERS}.shared": False}
+    spec = GENERATIONS | {_SIZE: 2000, "steps": size.length(1000, 5)}
+    swept = {f"{_ROGERS}.shared": False, "sweep": {f"{_ROGERS}.cost": _COSTS}}
     return {
-        "costs": spec | {"replicates": size.runs(10, 100), "sweep": {f"{_ROGERS}.cost": _COSTS}}
+        "costs": spec | swept | {"replicates": size.runs(10, 100)},
+        "shared": spec | {_ROGERS: {}, "replicates": size.runs(30, 300)},
     }
 
 
@@ -73,6 +75,20 @@ def rogers_paradox(lab: Lab) -> None:
         lab.judge(statement, f"{label}, less the formula's", near(0, 0.03), gaps)
     key_above(figure, pair[0])
     lab.show(figure, "Means over the last fifth of the runs, with 95% intervals.")
+
+    late = [run.table[len(run.table) // 5 :] for run in lab.runs("shared", "averages")]
+    lab.judge(
+        "Nor does fitness rise where all share one environment, which changes at random.",
+        "geometric mean over time of mean fitness, at c = 0.2",
+        near(_fitness_alone(Rogers.cost), 0.03),
+        {"shared": mean_of([np.exp(np.log(table["mean_payoff"]).mean()) for table in late])},
+    )
+    share = mean_of([table["share_social_1"].mean() for table in late])
+    lab.note(
+        f"In that shared environment social learners have a mean share of "
+        f"{margin_text(share.value, share.margin())}, and not the formula's "
+        f"{_social_share(Rogers.cost):.3f}, since their success then swings over time."
+    )
 
 
 def _henrich_studies(size: Size) -> Specs:
