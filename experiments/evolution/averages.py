@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import kernel
 from handaxe.envs.core.checks import whole
-from handaxe.envs.foraging.census import MIDDLES
 from handaxe.envs.foraging.state import APTITUDE_BINS
 
 MOST_BLOCKS = 1000
@@ -74,9 +73,8 @@ class Totals(NamedTuple):
         """For each block, the means of the first columns."""
         return self._table(self.sums[:, : len(columns)], self.counts[:, : len(columns)], columns)
 
-    def bins(self, histograms: Columns | None = None, trait: str = "aptitude") -> Columns:
+    def bins(self, histograms: Columns, trait: str) -> Columns:
         """For each block, the mean number of agents in every bin of one of `world.histograms`."""
-        histograms = histograms or {"aptitude": MIDDLES}
         agents = by_trait(histograms, self.agents)[trait]
         return self._table(agents, self.counts[:, :1], histograms[trait].tolist())
 

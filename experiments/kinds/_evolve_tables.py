@@ -29,7 +29,7 @@ def frames_of(records: Records, steps: int) -> Frames:
         pd.DataFrame(counts, history["step"], records.histograms[trait]).stack()
         for trait, counts in agents.items()
     ]
-    bins = emptied(records.totals.bins(), steps, MIDDLES.tolist())
+    bins = emptied(records.totals.bins(records.histograms, "aptitude"), steps, MIDDLES.tolist())
     late_agents = column_means(bins, late_start(steps), steps)
     frames: Frames = {
         "history": history,

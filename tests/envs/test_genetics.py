@@ -185,8 +185,8 @@ def test_a_fork_keeps_states_alleles_and_histograms(tmp_path):
     config = ForagingConfig(**MODEL, parts={Model: {}})
     evolution = Evolution(config, seed=1)
     evolution.advance(10)
-    SavedWorld.of(evolution).save(tmp_path / "world.npz")
-    fork = SavedWorld.load(tmp_path / "world.npz").fork()
+    SavedWorld.of(evolution).write(tmp_path / "world.npz")
+    fork = SavedWorld.read(tmp_path / "world.npz").fork()
     fork.advance(15)
     whole, run = evolve(config, steps=25, seed=1), fork.result()
     pd.testing.assert_frame_equal(run.history, whole.history)
@@ -195,7 +195,7 @@ def test_a_fork_keeps_states_alleles_and_histograms(tmp_path):
 
 
 def test_an_allele_that_does_not_exist_is_refused():
-    with pytest.raises(PartError, match="Model.at_birth.*gene"):
+    with pytest.raises(PartError, match=r"Model.at_birth.*gene"):
         evolve(ForagingConfig(**MODEL, parts={Model: {"allele": 2}}), steps=1)
 
 

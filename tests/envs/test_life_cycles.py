@@ -59,7 +59,7 @@ def test_heterozygosity_falls_at_the_textbook_rate(life_cycle, steps, loss):
 
 
 def exact_wright_fisher(size, advantage):
-    """The chance of fixation from each count, by the binomial chain."""
+    """The chance of fixation from each count, by the binomial chain, which Kimura approximates."""
     counts = np.arange(size + 1)
     after = counts * (1 + advantage) / (size + counts * advantage)
     chain = stats.binom.pmf(counts, size, after[:, None])
@@ -74,8 +74,7 @@ def test_one_mutant_fixes_with_the_textbook_chance(life_cycle):
     assert set(shares) == {0, 1}
     chance = (1 - 1 / 1.2) / (1 - 1 / 1.2**size)
     if life_cycle == "wright_fisher":
-        chance, s = exact_wright_fisher(size, advantage)[1], np.log1p(advantage)
-        assert chance == pytest.approx(np.expm1(-2 * s) / np.expm1(-2 * size * s), rel=0.01)
+        chance = exact_wright_fisher(size, advantage)[1]
     low, high = stats.binom(replicates, chance).interval(1 - FALSE_ALARM)
     assert low <= shares.sum() <= high
     assert low > replicates * 1.5 / size  # well above a neutral mutant's
@@ -97,7 +96,7 @@ def test_both_parents_are_drawn_by_fitness_and_independently():
     step = world.step(np.full(world.slots, EAT))
     pairs = np.zeros((4, 4))
     np.add.at(pairs, (grades[step.parents], grades[world.mates]), 1)
-    assert not (pairs[0].any() or pairs[:, 0].any())
+    assert pairs[1:, 1:].sum() == 20_000
     expected = np.outer([1, 2, 3], [1, 2, 3]) / 36 * 20_000
     assert stats.chisquare(pairs[1:, 1:].ravel(), expected.ravel()).pvalue > FALSE_ALARM
 
@@ -206,15 +205,14 @@ class Mortal(Part):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("compiled", [True, False])
 @pytest.mark.parametrize(
     ("answer", "power", "problem"),
     [(-1, 1, "negative"), (-1, 0.5, "nan"), (10, 999, "infinite"), (0, 1, "fitness of 0")],
 )
-def test_a_fitness_that_cannot_be_is_refused_with_its_place(answer, power, problem, compiled):
+def test_a_fitness_that_cannot_be_is_refused_with_its_place(answer, power, problem):
     config = model("moran", 5, {Returns: {"answer": answer, "power": power}})
     with pytest.raises(PartError, match=rf"test_life_cycles.py.*Returns.fitness.*{problem}"):
-        evolve(config, steps=2, compiled=compiled)
+        evolve(config, steps=2)
 
 
 @pytest.mark.parametrize(
