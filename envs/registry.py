@@ -3,7 +3,7 @@
 import gymnasium
 import pettingzoo
 
-from handaxe.envs.tasks import register_tasks
+from handaxe.envs.tasks import TASK_IDS, register_tasks
 
 EPISODE_STEPS = 1000
 
@@ -24,15 +24,18 @@ def register() -> None:
     register_tasks()
     if not hasattr(pettingzoo, "register"):  # before 1.27, where users call the classes
         return
-    for name, module in [
-        ("Foraging", "foraging.views.population"),
-        ("ForagingSlots", "foraging.views.slots"),
-        ("ArtifactPopulation", "artifact.views.population"),
+    commons = gymnasium.spec(TASK_IDS["commons"])
+    for env_id, stem, suffix, steps in [
+        ("handaxe/Foraging-v0", "foraging.views.population:Foraging", "Env", EPISODE_STEPS),
+        ("handaxe/ForagingSlots-v0", "foraging.views.slots:ForagingSlots", "Env", EPISODE_STEPS),
+        (
+            "handaxe/ArtifactPopulation-v0",
+            "artifact.views.population:ArtifactPopulation",
+            "Env",
+            EPISODE_STEPS,
+        ),
+        (commons.id, "foraging.views.commons:Commons", "ParallelEnv", commons.max_episode_steps),
     ]:
-        for interface, suffix in [("parallel", "Env"), ("aec", "AECEnv")]:
-            pettingzoo.register(
-                interface,
-                f"handaxe/{name}-v0",
-                entry_point=f"handaxe.envs.{module}:{name}{suffix}",
-                max_cycles=EPISODE_STEPS,
-            )
+        for interface, ending in [("parallel", suffix), ("aec", "AECEnv")]:
+            entry_point = f"handaxe.envs.{stem}{ending}"
+            pettingzoo.register(interface, env_id, entry_point=entry_point, max_cycles=steps)

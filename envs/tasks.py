@@ -47,6 +47,7 @@ _ENTRIES = {
     "artifact-10-hard": _artifact(2, 10, tier="hard"),
     "artifact-rugged": _TaskEnv(2, "artifact.views.rugged:Rugged", 5000, {}),
     "foraging-reversal": _reversal(2, season_length=50, reliability=0.8),
+    "commons": _TaskEnv(1, "foraging.views.commons:Commons", 4000, {"players": 8}),
     # The ladders have the ranges for training here. They are scored on those in HELD_OUT.
     "reversal-easy": _reversal(1, vary={"season_length": (50, 150), "reliability": (0.9, 1.0)}),
     "reversal-medium": _reversal(1, vary={"season_length": (20, 100), "reliability": (0.7, 0.8)}),

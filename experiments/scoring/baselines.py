@@ -63,7 +63,7 @@ class _Brains:
 
 def of_learner(name: str, learner: Any, settings: Mapping[str, Any]) -> Contestant:
     """A learner as `evolve` takes it. All play as a population, and the Q learners also alone."""
-    views = ("Forager", "Reversal") if learner in Q_LEARNERS else ()
+    views = ("Forager", "Reversal", "Commons") if learner in Q_LEARNERS else ()
     factory = partial(_Brains, learner, settings)
     member = {**settings, "learner": learner}
     return _baseline(name, _in(*views), lambda *_: factory, member=member)
@@ -149,8 +149,8 @@ _PLAIN = {"scaled": False}  # the paper's learners take the actions of `Artifact
 _TRAINS_ON = {
     "ppo": lambda task: True,
     "recurrent-ppo": lambda task: True,
-    "dqn": _in("Artifact", "Forager", "Reversal"),
-    "evolved": lambda task: task.view in ("Reversal",) or _is_scaled(task),
+    "dqn": _in("Artifact", "Forager", "Reversal", "Commons"),
+    "evolved": lambda task: task.view in ("Reversal", "Commons") or _is_scaled(task),
 }
 _REVEALED: dict[str, Any] = {"options": _PLAIN | {"tier": "easy"}, "privilege": _SEES}
 BASELINES = {

@@ -1,6 +1,7 @@
 """The built-in tasks. `handaxe.envs.tasks` has the settings of their environments."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -8,7 +9,9 @@ import gymnasium
 import numpy as np
 
 from handaxe.agents.scripted import Random, Seeker, specialist
-from handaxe.envs.foraging.config import HIGHEST_SKILL
+from handaxe.envs.foraging.config import HIGHEST_SKILL, ForagingConfig
+from handaxe.envs.foraging.parts.regrowth import greatest_sustainable_yield
+from handaxe.envs.foraging.views.commons import FORAGERS, WORLD
 from handaxe.envs.tasks import HELD_OUT, TASK_IDS
 from handaxe.experiments.scoring.tasks import AnyTask, Invasion, Task
 from handaxe.theory.artifact.ceilings import least_squared_distance
@@ -56,6 +59,12 @@ def _most_under_reversals(task: Task) -> float:
     return sum(weight * reversal_ceiling(steps, **world) for weight, world in worlds)
 
 
+def _most_of_the_commons(task: Task) -> float:
+    """For each player: all that can grow, and all that can be standing when measuring begins."""
+    standing = _COMMONS_WORLD.food_sources * _COMMONS_WORLD.max_food
+    return (_YIELD + standing / (task.steps - task.unmeasured_steps)) / task.players
+
+
 def _task(name: str, **rest: Any) -> Task:
     spec = gymnasium.spec(TASK_IDS[name])
     budget: dict[str, Any] = {"version": spec.version, "steps": spec.max_episode_steps}
@@ -100,6 +109,10 @@ _LADDERS = [
     _reversal(name, ranges["reliability"]) if "reliability" in ranges else _artifact(name)
     for name, ranges in HELD_OUT.items()
 ]
+_COMMONS_WORLD = ForagingConfig(**WORLD)
+_YIELD = greatest_sustainable_yield(_COMMONS_WORLD)
+_COMMONS = _task("commons", one=_YIELD / FORAGERS, bound=_most_of_the_commons, scale="yield")
+_SOCIAL = [_COMMONS, replace(_COMMONS, name="commons-strangers", held_out={"players": 4})]
 # No observation shows which food harms an individual, so no fixed policy can do well.
 _MIXED_DIET = {
     "seasonal_share": 0.5,
@@ -129,13 +142,14 @@ _POPULATION = [
     ),
 ]
 
-_ALL: list[AnyTask] = [*_ARTIFACT, *_FORAGING, *_MEMORY, *_LADDERS, *_POPULATION]
+_ALL: list[AnyTask] = [*_ARTIFACT, *_FORAGING, *_MEMORY, *_LADDERS, *_SOCIAL, *_POPULATION]
 TASKS = {task.name: task for task in _ALL}
 GROUPS = {
     "artifact": [task.name for task in _ARTIFACT],
     "foraging": [task.name for task in _FORAGING],
     "memory": [task.name for task in _MEMORY],
     "ladders": [task.name for task in _LADDERS],
+    "social": [task.name for task in _SOCIAL],
     "population": [task.name for task in _POPULATION],
     "all": list(TASKS),
 }

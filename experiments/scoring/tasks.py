@@ -70,7 +70,7 @@ class Task(BaseTask):
     zero: float | AgentFactory = 0.0
     one: float | AgentFactory = 1.0
     bound: float | Callable[..., float] | None = None
-    scale: Literal["own", "barrier", "script", "peak", "told"] = "own"
+    scale: Literal["own", "barrier", "script", "peak", "told", "yield"] = "own"
 
     def __post_init__(self) -> None:
         if self.zero == self.one:

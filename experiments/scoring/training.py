@@ -37,7 +37,9 @@ EVOLUTION = {
     "Artifact": (32, 2, 40),
     "Rugged": (24, 16, 30),  # where most of an episode's reward is luck
     "Reversal": (32, 4, 60),
+    "Commons": (32, 1, 60),
 }
+_COMMONS_EPISODE = 600  # steps, for evolution: enough for greed to show its cost
 
 
 @dataclass(frozen=True)
@@ -77,14 +79,17 @@ def trained(algorithm: str, task: Task, seed: int) -> Trained:
 def _evolved(task: Task, seed: int) -> Trained:
     """Fitness is the reward in the measured steps. A generation's genomes meet the same worlds."""
     population, trials, generations = EVOLUTION[task.view]
-    count = population * trials
+    rows = trials * task.players  # of one genome
+    count = population * rows
+    if task.view == "Commons":
+        task = replace(task, steps=min(task.steps, _COMMONS_EPISODE))
     envs, generator = vector_of(task, count), np.random.default_rng([seed, 1])
     spaces = envs.single_observation_space, envs.single_action_space
     curve: list[tuple[int, float]] = []
 
     def fitness(genomes: Floats) -> Floats:
-        agent_seed, *worlds = generator.integers(2**63, size=1 + trials).tolist()
-        agent = EvolvedAgent(genomes.repeat(trials, axis=0), *spaces, agent_seed, count)
+        agent_seed, *worlds = generator.integers(2**63, size=1 + rows).tolist()
+        agent = EvolvedAgent(genomes.repeat(rows, axis=0), *spaces, agent_seed, count)
         observations, totals = envs.reset(seed=worlds * population)[0], np.zeros(count)
         for step in range(task.steps):
             observations, rewards = envs.step(agent.act(observations))[:2]

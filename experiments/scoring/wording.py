@@ -33,6 +33,11 @@ SCALES = {
         "Reversal: 0 is a random policy, and 1 a forager who is told which food pays.",
         {0: "random"},
     ),
+    "yield": Scale(
+        "intake, in equal shares of the greatest sustainable yield",
+        "Commons: 0 is ruin, and 1 an equal share of the greatest sustainable yield.",
+        {0: "ruin", 1: "an equal share"},
+    ),
     "share": Scale(
         "share of the descendants",
         "Invasion: the resident scores 0.5 against itself. A world that dies out scores 0.",
