@@ -11,7 +11,7 @@ from scipy.special import expit
 from timing import ROUNDS, print_table, rates
 
 from handaxe.envs import ForagingConfig
-from handaxe.envs.artifact.network import links_of
+from handaxe.envs.artifact.transmission import links_of
 from handaxe.experiments import evolve, improve
 
 CHAINS, STEP_SIZE = 1024, 0.1

@@ -20,7 +20,7 @@ from matplotlib.ticker import EngFormatter
 from timing import print_table, rates
 from trivial import candidates
 
-from handaxe.agents.artifact.memoryless import RetracingAgent
+from handaxe.agents.artifact.references import RetracingAgent
 from handaxe.envs.core.files import write_atomically
 from handaxe.experiments import score
 from handaxe.experiments.analysis.figures import as_png

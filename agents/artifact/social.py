@@ -15,7 +15,6 @@ from handaxe.agents.artifact.chains import (
 )
 from handaxe.envs.artifact.config import ArtifactConfig, Culture, Floats, Share
 from handaxe.envs.artifact.landscape import Landscape
-from handaxe.envs.artifact.network import any_neighbour
 from handaxe.envs.artifact.rules import (
     Parameters,
     acceptance,
@@ -28,6 +27,7 @@ from handaxe.envs.artifact.rules import (
 )
 from handaxe.envs.artifact.transmission import (
     Copying,
+    any_neighbour,
     choose_model,
     copying_rules,
     find_models,

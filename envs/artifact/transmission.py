@@ -1,16 +1,97 @@
 """Copying: whom an individual looks at, which of them it follows, and what it ends up with."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import Culture, Floats
-from handaxe.envs.artifact.network import Indices, Links, links_of, look_around
 from handaxe.envs.artifact.payoffs import Parameters, failed, payoff, payoff_gain
 from handaxe.envs.artifact.rules import Judgement, acceptance, adopt, compare, gaussian_trial
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.core.draws import uniform
-from handaxe.envs.streams import Stream
+from handaxe.envs.core.networks import Weights
+from handaxe.envs.streams import Stream, below, next_bits
+
+Indices = NDArray[np.int64]
+
+
+class Links(NamedTuple):
+    """Individual i can look at `neighbours[starts[i]:starts[i + 1]]`."""
+
+    starts: NDArray[np.int32]  # empty if everyone can look at everyone
+    neighbours: NDArray[np.int32]
+    weights: Floats  # one for each neighbour, or empty if all are equal
+
+
+def links_of(network: Weights | None) -> Links:
+    """New arrays, from what `read_network` gave."""
+    if network is None:
+        return Links(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+    # The memory limit on links keeps their number within 32 bits.
+    starts, neighbours = network.indptr.astype(np.int32), network.indices.astype(np.int32)
+    weighted = (network.data != 1).any()
+    return Links(starts, neighbours, network.data.copy() if weighted else np.empty(0))
+
+
+@inline
+def _neighbourhood(links: Links, population: int, learner: int) -> tuple[Any, Any]:
+    """Where a learner's neighbours begin, and how many they are."""
+    if not links.starts.size:
+        return 0, population - 1
+    first = np.int64(links.starts[learner])
+    return first, links.starts[learner + 1] - first
+
+
+@inline
+def _neighbour(links: Links, learner: int, first: int, place: int) -> int:
+    return links.neighbours[first + place] if links.starts.size else place + (place >= learner)
+
+
+@inline
+def any_neighbour(stream: Stream, links: Links, population: int, learner: int) -> int:
+    """`look_around` for one model and equal weights. With nobody to look at, it gives -1."""
+    first, degree = _neighbourhood(links, population, learner)
+    return _neighbour(links, learner, first, below(next_bits(stream), degree)) if degree else -1
+
+
+@inline
+def look_around(
+    stream: Stream, links: Links, population: int, learner: int, models: Indices, taken: Any
+) -> int:
+    """Fill `models` with different neighbours, or as many as there are, and say how many.
+
+    `taken` has a flag for each individual. They are all False before and after.
+    """
+    first, degree = _neighbourhood(links, population, learner)
+    count = min(models.size, degree)
+    for index in range(count):
+        if links.weights.size:
+            place = _weighted_place(stream, links.weights, first, degree, taken)
+        else:  # Floyd's sample, which takes one draw for each model
+            last = degree - count + index
+            place = below(next_bits(stream), last + 1)
+            if taken[place]:
+                place = last
+        models[index], taken[place] = place, True
+    for index in range(count):
+        taken[models[index]] = False
+        models[index] = _neighbour(links, learner, first, models[index])
+    return count
+
+
+@inline
+def _weighted_place(stream: Stream, weights: Floats, first: int, degree: int, taken: Any) -> int:
+    total = 0.0
+    for place in range(degree):
+        if not taken[place]:
+            total += weights[first + place]
+    left, found = total * uniform(stream), 0
+    for place in range(degree):
+        if not taken[place] and left >= 0:
+            left, found = left - weights[first + place], place
+    return found
 
 
 class Copying(Pinned):

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents import Experience, LearnerSpec, make_learner
-from handaxe.agents.artifact.bayesian import BayesianAgent
 from handaxe.agents.artifact.gym_agents import FictitiousAgent, TrialAndErrorAgent
-from handaxe.agents.artifact.mapping import MappingAgent
-from handaxe.agents.artifact.memoryless import RetracingAgent
-from handaxe.agents.artifact.regression import RegressionAgent
+from handaxe.agents.artifact.references import (
+    BayesianAgent,
+    MappingAgent,
+    RegressionAgent,
+    RetracingAgent,
+)
 from handaxe.agents.scripted import ByAppetite, ByBelief, Random, Seeker, Still
 from handaxe.experiments.scoring.tasks import AgentFactory, Contestant, Task
 from handaxe.experiments.scoring.training import trained

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 from scipy import integrate, ndimage, optimize, special, stats
 
 from handaxe import theory
-from handaxe.agents.artifact.bayesian import BayesianAgent
+from handaxe.agents.artifact.references import BayesianAgent
 from handaxe.agents.scripted import ByAppetite
 from handaxe.envs.artifact.views.rugged import (
     HEIGHT,

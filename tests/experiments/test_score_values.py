@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from handaxe import theory
-from handaxe.agents.artifact.regression import RegressionAgent
+from handaxe.agents.artifact.references import RegressionAgent
 from handaxe.agents.scripted import Random, Seeker, Still
 from handaxe.agents.single import agent_factory
 from handaxe.envs.foraging.state import EAT

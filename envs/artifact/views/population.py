@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import ArtifactConfig, Culture, Floats
 from handaxe.envs.artifact.landscape import Landscape
-from handaxe.envs.artifact.network import Indices
 from handaxe.envs.artifact.rules import (
     Judgement,
     Parameters,
@@ -20,6 +19,7 @@ from handaxe.envs.artifact.rules import (
 )
 from handaxe.envs.artifact.transmission import (
     Copying,
+    Indices,
     choose_model,
     copying_rules,
     find_models,
