@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from handaxe.envs.core.arrays import checked_actions
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld, Step
 from handaxe.envs.foraging.views.episodes import Episodes, WorldSetup
+from handaxe.envs.foraging.views.observing import Observer
 from handaxe.envs.foraging.views.scene import ForagingScene
 from handaxe.envs.interfaces.configurable import Keywords, Unassignable, check_assignable
 from handaxe.envs.interfaces.display import METADATA, Display
@@ -26,7 +27,7 @@ class ForagingVecEnv(Seeded, VecEnv):
     A death is a termination. At `max_episode_steps` the survivors are truncated; then, and at
     extinction, a new world begins within the same step. `info["valid"]` is False where nobody
     acted, and such a row is never done. Give a `config`, or its fields as keywords, and any
-    `schedule`.
+    `schedule` or `observation`.
     """
 
     keywords = Keywords(WorldSetup, config=ForagingConfig)
@@ -94,10 +95,10 @@ class ForagingVecEnv(Seeded, VecEnv):
         self._lengths += acted
         over = world.population == 0 or world.time >= (self.max_episode_steps or np.inf)
         dones = acted & (step.died | over)
-        infos = self._infos(step, acted, dones)
+        observations = self._observe()
+        infos = self._infos(step, observations, acted, dones)
         self._returns[dones] = self._lengths[dones] = 0
         self._lives += dones
-        observations = step.observations
         if over:
             observations = self._begin(spread=bool((self._lives == self._lives_before).any()))
         if self.render_mode == "human":
@@ -159,15 +160,20 @@ class ForagingVecEnv(Seeded, VecEnv):
         if spread:
             rows = np.lexsort((-np.arange(self.num_envs), self._lives))[: world.population]
             world.immigrate(world.emigrate(np.flatnonzero(world.alive)), np.sort(rows))
-        return world.observations()
+        return self._observe()
+
+    def _observe(self) -> NDArray[np.float32]:
+        observer: Observer = self.setup.observer
+        return observer.of_slots(self.world.core, np.arange(self.num_envs))
 
     def _infos(
-        self, step: Step, acted: NDArray[np.bool_], dones: NDArray[np.bool_]
+        self, step: Step, seen: NDArray[Any], acted: NDArray[np.bool_], dones: NDArray[np.bool_]
     ) -> list[dict[str, Any]]:
         infos = [{"valid": valid, "TimeLimit.truncated": False} for valid in acted.tolist()]
         ended = np.flatnonzero(dones)
         # The dead see nothing: what their slot now shows may be a newborn's.
-        last = np.where(step.died[ended, None], 0, step.observations[ended])
+        last = seen[ended]
+        last[step.died[ended]] = 0
         for slot, observation in zip(ended.tolist(), last, strict=True):
             infos[slot] |= {
                 "terminal_observation": observation,

@@ -76,7 +76,7 @@ def within(name: str, values: Any, low: float, high: float, dtype: Any = None) -
 
 def unpack_bits(codes: NDArray[Any], inputs: int) -> NDArray[np.float32]:
     """Integers as rows of 0 and 1, lowest bit first."""
-    return _bit_rows(inputs).take(codes, axis=0)
+    return bit_rows(inputs).take(codes, axis=0)
 
 
 def pack_bits(name: str, rows: ArrayLike, slots: int, inputs: int) -> NDArray[np.int32]:
@@ -111,5 +111,5 @@ def copy_into(targets: Mapping[str, NDArray[Any]], sources: Mapping[str, NDArray
 
 
 @cache
-def _bit_rows(inputs: int) -> NDArray[np.float32]:
+def bit_rows(inputs: int) -> NDArray[np.float32]:
     return (np.arange(2**inputs)[:, None] >> np.arange(inputs) & 1).astype(np.float32)

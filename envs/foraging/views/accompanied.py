@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from handaxe.envs.core.arrays import Arrays, unpack_bits
+from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.core.names import resolve
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
@@ -58,7 +58,6 @@ class AccompaniedForagers:
         fits_in_memory(size, num_envs=count, companions=config.max_population - 1)
         self.episodes = [Episodes() for _ in range(count)]
         self.companions = [adapter() for _ in range(count)]
-        self._rows = unpack_bits(np.arange(2**config.inputs), config.inputs)
         self._told: list[str] = []  # what `info` holds, besides skill and season
 
     def seed(self, index: int, seed: int) -> None:
@@ -83,10 +82,10 @@ class AccompaniedForagers:
         info = {"skill": agents.skill.item(0), "season": tally.item(SEASON)}
         for name in self._told:
             info[name] = world.trait_array(name).item(0)
-        return self._rows[agents.observation.item(0)].copy(), agents.reward.item(0), info
+        return self._observe(world), agents.reward.item(0), info
 
     def observations(self) -> NDArray[np.float32]:
-        return self._rows[[each.world.core.agents.observation[0] for each in self.episodes]]
+        return np.array([self._observe(each.world) for each in self.episodes])
 
     def infos(self) -> Arrays:
         worlds = [each.world for each in self.episodes]
@@ -98,6 +97,9 @@ class AccompaniedForagers:
 
     def scene(self, index: int) -> ForagingScene:
         return ForagingScene.of(self.episodes[index].world, yours=0)
+
+    def _observe(self, world: ForagingWorld) -> NDArray[np.float32]:
+        return self._setup.observer.of_first(world.core, world.core.agents.observation.item(0))
 
     def _people(self, index: int, config: ForagingConfig, seed: int) -> Any:
         return self.companions[index].begin(config, seed, self.episodes[index].fresh_seed())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike
 
 from handaxe.envs.core.checks import known_keywords
@@ -13,6 +13,7 @@ from handaxe.envs.foraging.declared import MATE
 from handaxe.envs.foraging.part_table import PartSettings
 from handaxe.envs.foraging.schedule import Schedule
 from handaxe.envs.foraging.state import obituary_of
+from handaxe.envs.foraging.views.observing import Observer
 from handaxe.envs.interfaces.configurable import Keywords
 from handaxe.envs.interfaces.inputs import fresh_seed, not_started
 
@@ -42,7 +43,7 @@ class WorldKeywords(Keywords):
 class WorldSetup:
     """The checked keywords of a foraging view. A schedule starts anew in each episode."""
 
-    def __init__(self, schedule: Changes = None, **fields: Any) -> None:
+    def __init__(self, schedule: Changes = None, observation: str = "bits", **fields: Any) -> None:
         self.config = config = ForagingConfig(**fields)
         self.schedule = Schedule(config, schedule)
         given = [key for key in config.differences(ForagingConfig()) if "." not in key]
@@ -52,7 +53,8 @@ class WorldSetup:
         if any(later.inputs != config.inputs for later in self.configs):
             raise ValueError("schedule cannot add or take away a part that agents observe")
         self.max_population, self.life_cycle = config.max_population, config.life_cycle
-        self.observation_space = Box(0, 1, (config.inputs,), np.float32)
+        self.observer = Observer(config, observation, config.slots)
+        self.observation_space = self.observer.space
         self.action_space: Discrete[Any] = Discrete(len(config.actions))
 
 

@@ -30,6 +30,7 @@ def _foragers(
     learner: Any = None,
     learner_settings: Mapping[str, Any] | None = None,
     schedule: Changes = None,
+    observation: str = "bits",
     **fields: Any,
 ) -> LoneForagers | AccompaniedForagers:
     population = 1 + whole("companions", companions)
@@ -38,7 +39,7 @@ def _foragers(
     _check_fixed(fields, fixed)
     cells = whole("size", fields.get("size", ForagingConfig.size), 1) ** 2
     fields.setdefault("food_sources", max(cells // CELLS_PER_SOURCE, 1))
-    setup = WorldSetup(schedule, **fields | fixed)
+    setup = WorldSetup(schedule, observation, **fields | fixed)
     for config in setup.configs:
         _check_fixed(vars(config), fixed)
     if population > 1:
@@ -50,7 +51,7 @@ def _foragers(
         raise ValueError(f"crowding={setup.config.crowding!r} needs companions of at least 1")
     if setup.config.parts or setup.schedule.changes:
         return AccompaniedForagers(count, setup, None, None)
-    return LoneForagers(count, setup.config)
+    return LoneForagers(count, setup.config, observation)
 
 
 def _check_fixed(given: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
@@ -68,7 +69,7 @@ def _check_fixed(given: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
 
 
 class ForagerEnv(SingleView):
-    """Takes `companions`, `learner`, `learner_settings`, `schedule` and a config's fields."""
+    """Takes the keywords of `_foragers`, and a config's fields."""
 
     keywords = WorldKeywords(_foragers, fixed=("immortal", *_OF_NUMBERS, *_OF_BIRTH_AND_DEATH))
 

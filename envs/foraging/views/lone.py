@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.pinning import row_of
-from handaxe.envs.core.arrays import Arrays, unpack_bits
+from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.foraging.config import ACTIONS, ForagingConfig
 from handaxe.envs.foraging.sight import food_by_type
 from handaxe.envs.foraging.state import SEASON, STEP, World, empty_world
 from handaxe.envs.foraging.stepping import forage, look_ahead, populate
+from handaxe.envs.foraging.views.observing import Observer
 from handaxe.envs.foraging.views.scene import ForagingScene
 from handaxe.envs.interfaces.inputs import many_choices, one_choice
 from handaxe.envs.streams import new_stream
@@ -29,21 +30,21 @@ Mask = NDArray[np.bool_]
 class LoneForagers:
     """A `Batch` of worlds without parts. Each array of `worlds` has the world as its first axis."""
 
-    def __init__(self, count: int, config: ForagingConfig) -> None:
+    def __init__(self, count: int, config: ForagingConfig, observation: str = "bits") -> None:
         fits_in_memory(count * (config.memory + 512), num_envs=count, size=config.size)
         self.count, self.config = count, config
-        self.observation_space: Space[Any] = Box(0, 1, (config.inputs,), np.float32)
+        self._observation, self._observer = observation, Observer(config, observation, count)
+        self.observation_space: Space[Any] = self._observer.space
         self.action_space: Space[Any] = Discrete(len(ACTIONS))
         self._blank = empty_world(config, 1)
         self.worlds = self._blank.stacked(count)
-        self._rows = unpack_bits(np.arange(2**config.inputs), config.inputs)
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.count, self.config, self.worlds.arrays()
+        return self.count, self.config, self._observation, self.worlds.arrays()
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        LoneForagers.__init__(self, *saved[:2])
-        for array, saved_array in zip(self.worlds.arrays(), saved[2], strict=True):
+        LoneForagers.__init__(self, *saved[:-1])
+        for array, saved_array in zip(self.worlds.arrays(), saved[-1], strict=True):
             array[...] = saved_array
 
     def seed(self, index: int, seed: int) -> None:
@@ -64,10 +65,14 @@ class LoneForagers:
 
     def step_one(self, action: Any) -> tuple[NDArray[np.float32], float, dict[str, Any]]:
         seen, reward, skill, season = _step_first(self.worlds, one_choice(action, len(ACTIONS)))
-        return self._rows[seen].copy(), reward, {"skill": skill, "season": season}
+        return (
+            self._observer.of_first(self.worlds, seen),
+            reward,
+            {"skill": skill, "season": season},
+        )
 
     def observations(self) -> NDArray[np.float32]:
-        return self._rows.take(self.worlds.agents.observation[:, 0], axis=0)
+        return self._observer.of_stack(self.worlds)
 
     def infos(self) -> Arrays:
         skills, seasons = self.worlds.agents.skill[:, 0], self.worlds.tally[:, SEASON]

@@ -31,8 +31,8 @@ _BYTES_PER_CELL, _BYTES_PER_AGENT = 150, 800  # of the state with its space, and
 
 
 class PopulationSetup(WorldSetup):
-    def __init__(self, schedule: Changes = None, **fields: Any) -> None:
-        super().__init__(schedule, **fields)
+    def __init__(self, schedule: Changes = None, observation: str = "bits", **fields: Any) -> None:
+        super().__init__(schedule, observation, **fields)
         config = self.config
         size = _BYTES_PER_CELL * config.size**2 + _BYTES_PER_AGENT * config.max_population
         fits_in_memory(config.memory + size, size=config.size, max_population=config.max_population)
@@ -44,7 +44,7 @@ class PopulationSetup(WorldSetup):
 
 
 class ForagingView(ParallelView):
-    """The world behind both foraging views. Takes `schedule` and the fields of `ForagingConfig`."""
+    """The world behind both views. Takes `schedule`, `observation` and a config's fields."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -57,6 +57,10 @@ class ForagingView(ParallelView):
 
     def _seed(self, seed: int) -> None:
         self._episodes.seed(seed)
+
+    def _observe(self, slots: NDArray[np.int64]) -> NDArray[np.float32]:
+        seen: NDArray[np.float32] = self.setup.observer.of_slots(self.world.core, slots)
+        return seen
 
     def _state(self) -> NDArray[np.float32]:
         """For each cell: each food, agents, their mean aptitude and skill, and the season."""
@@ -87,7 +91,7 @@ class ForagingEnv(ForagingView):
         self._slots = np.flatnonzero(world.alive)  # those of `_acting`
         infos = self._birth_records(self._slots)
         self._acting = list(infos)
-        return dict(zip(self._acting, world.observations()[self._slots], strict=True)), infos
+        return dict(zip(self._acting, self._observe(self._slots), strict=True)), infos
 
     def _advance(self, actions: NDArray[np.int64], last: bool) -> Transition:
         acted, slots = self._acting, self._slots
@@ -97,7 +101,7 @@ class ForagingEnv(ForagingView):
 
         births = self._birth_records(step.children)
         names, dead = [*acted, *births], np.flatnonzero(step.died[slots])
-        seen = step.observations[np.concatenate([slots, step.children])]
+        seen = self._observe(np.concatenate([slots, step.children]))
         seen[dead] = 0  # what their slot now shows may be a newborn's
         # Copying a dict is several times quicker than building one.
         terminations = dict.fromkeys(names, False)

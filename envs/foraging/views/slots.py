@@ -15,9 +15,10 @@ __all__ = ["ForagingSlotsEnv"]
 
 
 class SlotsSetup(PopulationSetup):
-    def __init__(self, schedule: Changes = None, **fields: Any) -> None:
-        super().__init__(schedule, **fields)
-        self.observation_space = Box(0, 1, (self.config.inputs + 1,), np.float32)
+    def __init__(self, schedule: Changes = None, observation: str = "bits", **fields: Any) -> None:
+        super().__init__(schedule, observation, **fields)
+        *cells, channels = self.observer.shape
+        self.observation_space = Box(0, 1, (*cells, channels + 1), np.float32)
 
 
 class ForagingSlotsEnv(ForagingView):
@@ -41,7 +42,7 @@ class ForagingSlotsEnv(ForagingView):
         self._slots = np.arange(len(self._acting))  # the core's slot for each agent
         alive = world.alive[self._slots]
         infos = self._infos(alive, np.zeros_like(alive), np.flatnonzero(alive), -1, -1)
-        return self._observations(world.observations(), alive), infos
+        return self._observations(alive), infos
 
     def _advance(self, actions: NDArray[np.int64], last: bool) -> Transition:
         names, acted, world = self._acting, self._slots, self.world
@@ -54,7 +55,7 @@ class ForagingSlotsEnv(ForagingView):
             self._slots[children] = step.children
         alive, extinct = step.alive[self._slots], world.population == 0
         transition = (
-            self._observations(step.observations, alive),
+            self._observations(alive),
             dict(zip(names, step.rewards[acted].tolist(), strict=True)),
             dict.fromkeys(names, extinct),
             dict.fromkeys(names, last and not extinct),
@@ -64,8 +65,11 @@ class ForagingSlotsEnv(ForagingView):
             self._acting = []
         return transition
 
-    def _observations(self, bits: NDArray[np.float32], alive: NDArray[np.bool_]) -> Observations:
-        return dict(zip(self._acting, np.column_stack([bits[self._slots], alive]), strict=True))
+    def _observations(self, alive: NDArray[np.bool_]) -> Observations:
+        seen = self._observe(self._slots)
+        occupied = np.zeros_like(seen[..., :1])
+        occupied[alive] = 1
+        return dict(zip(self._acting, np.concatenate([seen, occupied], axis=-1), strict=True))
 
     def _infos(
         self,
