@@ -83,6 +83,9 @@ class Table:
         facts = [
             repr((one.noun, one.fields, one.settings, [*one.methods])) for one in outline.values()
         ]
+        # numba keeps one type of each name, so another function under a known key must change it.
+        functions = (method for one in outline.values() for method in one.methods.values())
+        facts += [getattr(function, "__qualname__", "") for function in functions]
         label = digest(*facts, *(one.constants for one in outline.values()), layout)[:16]
         self.kinds = {name: RecordType(name, outline, layout, label) for name in records}
 

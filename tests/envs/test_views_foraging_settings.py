@@ -30,6 +30,7 @@ OTHER_VALUES = {
     **{"fixed_season": 1, "min_population": 12, "parts": {"mixing": {}}},
     **{field.name: not field.default for field in fields(ForagingConfig) if field.type is bool},
     **{"companions": 3, "learner": "tabular", "learner_settings": {"epsilon": 0.9}},
+    **{"food_types": 3, "observation": "grid", "life_cycle": "moran", "generation_steps": 7},
     "schedule": {3: {"food_energy": 3}},
 }
 
