@@ -106,7 +106,7 @@ def _outline(record: Record) -> Record:
     """All that is compiled in."""
     fields = {}
     for name, field in record.fields.items():
-        row = () if field.start is None else field.array.shape[1:]
+        row = field.array.shape[1:] if field.slot_axis == 0 else ()
         fields[name] = field._replace(array=np.zeros((0, *row)), low=0, high=0)
     numeric = {name: value for name, value in record.settings.items() if _is_numeric(value)}
     constants = {name: value for name, value in record.settings.items() if name not in numeric}
