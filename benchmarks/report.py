@@ -1,35 +1,50 @@
-"""`handaxe report` on a study of 5,000 runs, beside release 0.1.0 on its own copy of that study.
+"""`handaxe report` beside the `handaxe run` that made its study, each as a whole command."""
 
-A number on the command line replaces the 50 replicates. Making the studies takes some minutes.
-"""
-
+import os
+import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
-from released import run_python
 from timing import print_table
 
-REPLICATES = int(sys.argv[1]) if sys.argv[1:] else 50
-STUDY = {
-    "steps": 1000,
-    "replicates": REPLICATES,
-    "world": {"size": 8, "food_sources": 64, "initial_population": 50, "max_population": 100},
-    "sweep": {
-        "world.season_length": [10, 20, 30, 50, 70, 100, 150, 200, 300, 500],
-        "world.skill_gain": [round(0.03 * number, 2) for number in range(10)],
-    },
+COSTS = """
+steps = 1500
+replicates = 8
+sweep.world.parts.plasticity.cost = [0, 2, 5, 10, 15, 20]
+"""
+BLIND = """
+learner = "frozen"
+learner_settings.policy = [0.02, 0.02, 0.02, 0.02, 0.92]
+"""
+MANY = """
+steps = 1000
+replicates = 50
+world = { size = 8, food_sources = 64, initial_population = 50, max_population = 100 }
+sweep.world.season_length = { start = 10, stop = 500, count = 10, scale = "log" }
+sweep.world.skill_gain = { start = 0.03, stop = 0.3, count = 10 }
+"""
+STUDIES = {
+    "48 runs that sweep the cost of plasticity": (COSTS, []),
+    "the same with blind foragers, and `--theory`": (COSTS + BLIND, ["--theory"]),
+    "5,000 small runs": (MANY, []),
 }
-MAKE = f"import sys, handaxe.experiments as own; own.run_study({STUDY}, sys.argv[1])"
-COMMAND = "from handaxe.experiments.cli import main; main()"
+
+
+def cpu_seconds(*arguments):
+    command = [sys.executable, "-c", "from handaxe.experiments.cli import main; main()"]
+    before = sum(os.times()[2:4])  # of child processes, in user and system mode
+    subprocess.run([*command, *arguments], check=True, stdout=subprocess.DEVNULL)
+    return sum(os.times()[2:4]) - before
+
 
 if __name__ == "__main__":
-    seconds = {}
-    for name, released in [("0.1.0", True), ("now", False)]:
+    rows = []
+    for name, (text, options) in STUDIES.items():
         with tempfile.TemporaryDirectory() as folder:
-            run_python("-c", MAKE, folder, released=released)
-            seconds[name] = run_python("-c", COMMAND, "report", folder, released=released)[1]
-    print_table(
-        f"`handaxe report` on {100 * REPLICATES:,} runs of 100 conditions",
-        ["release", "CPU seconds", "times as fast as 0.1.0"],
-        [(name, f"{own:.1f}", f"{seconds['0.1.0'] / own:.1f}") for name, own in seconds.items()],
-    )
+            file, out = Path(folder, "study.toml"), Path(folder, "results")
+            file.write_text(text)
+            study = cpu_seconds("run", file, "--out", out, "--workers", "1")
+            report = cpu_seconds("report", out, *options)
+        rows.append((name, f"{study:.1f}", f"{report:.1f}", f"{report / study:.2f}"))
+    print_table("CPU seconds, once the code is compiled", ["study", "run", "report", "ratio"], rows)

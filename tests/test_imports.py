@@ -23,7 +23,12 @@ MODULES = {
 }
 # Theory judges the simulations, so it may read their settings and must share none of their rules.
 THEORY_MAY_IMPORT = {
-    *(f"handaxe.envs.core.{name}" for name in ("checks", "names", "networks", "settings")),
+    *(
+        f"handaxe.envs.core.{name}"
+        for name in ("checks", "names", "networks", "progress", "settings")
+    ),
+    "handaxe.envs.compiler.kernels",
+    "handaxe.envs.compiler.lanes",
     "handaxe.envs.artifact.config",
     "handaxe.envs.foraging.config",
 }
@@ -73,7 +78,7 @@ def test_no_modules_import_each_other_in_a_circle(imports):
 
 # Inside experiments, each line imports only from itself and the lines above.
 LAYERS = [
-    {"storage", "progress"},
+    {"storage"},
     {"analysis", "measures"},
     {"evolution", "improvement", "learning_curves", "forks"},
     {"kinds"},

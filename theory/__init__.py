@@ -12,7 +12,8 @@ from handaxe.theory.artifact.learners import fictitious, social, trial_and_error
 from handaxe.theory.artifact.process import Forecast, Process, acceptance, fixation_probability
 from handaxe.theory.artifact.solver import RadialSolver, Transient
 from handaxe.theory.foragers.diets import Diversity, diversity
-from handaxe.theory.foragers.invasion import Invasibility, ResidentsDieOut, SingularAptitude
+from handaxe.theory.foragers.invasibility import Invasibility, SingularAptitude
+from handaxe.theory.foragers.invasion import ResidentsDieOut
 from handaxe.theory.foragers.plasticity import Optimum, fitness, fitness_optima
 from handaxe.theory.foragers.prediction import Foraging, foraging
 from handaxe.theory.foragers.reversal import best_memoryless, memoryless_gain, reversal_ceiling

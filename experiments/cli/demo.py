@@ -26,9 +26,9 @@ def demo(
     from rich.console import Console
     from rich.table import Table
 
+    from handaxe.envs.core.progress import progress_bar
     from handaxe.experiments.analysis.figures import figure_target, numbers_path, save_figure
     from handaxe.experiments.evolution import Run, evolve
-    from handaxe.experiments.progress import progress_bar
     from handaxe.experiments.veering import (
         GENERALISTS,
         draw_pooled_aptitudes,

@@ -44,13 +44,13 @@ def render(
     """Write a GIF of the evolving foraging world, or a figure of how it ends."""
     from handaxe.envs import ForagingConfig
     from handaxe.envs.core.checks import user_path
+    from handaxe.envs.core.progress import progress_bar
     from handaxe.envs.foraging.config import LONGEST_RUN
     from handaxe.envs.foraging.views.scene import ForagingScene
     from handaxe.experiments.analysis import figures
     from handaxe.experiments.analysis.plots import styled
     from handaxe.experiments.animation import draw_scene, write_gif
     from handaxe.experiments.evolution import Evolution
-    from handaxe.experiments.progress import progress_bar
     from handaxe.experiments.storage.modules import allow_imports_from_here
 
     target = user_path(out or unused_name("foraging.gif", overwrite))

@@ -14,10 +14,10 @@ from handaxe.envs.artifact.landscape import Landscape
 from handaxe.envs.artifact.world import new_streams
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import flag, whole
+from handaxe.envs.core.progress import progress_bar
 from handaxe.envs.streams import Seed, seed_sequence
 from handaxe.experiments.improvement.plan import COLUMNS, ImprovementPlan
 from handaxe.experiments.improvement.state import Measured, recorded, restored, saved, upgraded
-from handaxe.experiments.progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from handaxe.envs.core.progress import progress_bar
 from handaxe.experiments.analysis.intervals import t_quantile
 from handaxe.experiments.analysis.windows import late_start
-from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.reporting.page import Picture
 from handaxe.experiments.studies import drawing
 from handaxe.experiments.studies.layouts import Layout

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from handaxe.envs.core.checks import choice
+from handaxe.envs.core.progress import notice
 from handaxe.experiments.analysis.intervals import margin_text
 from handaxe.experiments.analysis.predictions import GivenTheory, Overlay
-from handaxe.experiments.progress import notice
 from handaxe.experiments.reporting.page import Page, Section, Table, settings_table
 from handaxe.experiments.reporting.study_figures import pictures, ranked
 from handaxe.experiments.storage.keys import flatten

@@ -15,7 +15,7 @@ import pandas as pd
 
 from handaxe.envs.artifact.config import Floats
 from handaxe.envs.core.checks import flag, whole
-from handaxe.experiments.progress import progress_bar
+from handaxe.envs.core.progress import progress_bar
 from handaxe.experiments.scoring import scales
 from handaxe.experiments.scoring.episodes import AgentFailed, declares, play, raised
 from handaxe.experiments.scoring.invasions import invade

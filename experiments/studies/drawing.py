@@ -57,7 +57,7 @@ def draw_late(axes: Sequence[Axes], layout: Layout, summary: Summary, column: st
             name = layout.colour.names[level] or "simulation"
             _draw_points(ax, x, [bands[at] for at in series], name, colour, joined)
             if np.isfinite(predicted[series]).any():
-                style = PREDICTED | _THEORY_MARK | ({} if joined else {"linestyle": ""})
+                style: Any = PREDICTED | _THEORY_MARK | ({} if joined else {"linestyle": ""})
                 ax.plot(x, predicted[series], color=colour, label=f"{theory}: {name}", **style)
         _set_position(ax, position)
     return _finish(axes, layout, summary.columns[column], summary.kind.limits(column))
@@ -74,7 +74,7 @@ def draw_curves(axes: Sequence[Axes], layout: Layout, summary: Summary, column: 
             if column in condition.curves:
                 _draw_line(ax, panel, condition.times, condition.curves[column], name, colour)
             if (theory := condition.prediction) and column in theory.curves:
-                style = PREDICTED | {"color": colour, "label": f"{theory.label}: {name}"}
+                style: Any = PREDICTED | {"color": colour, "label": f"{theory.label}: {name}"}
                 ax.plot(theory.times, theory.curves[column], **style)
         ax.set_xlabel(kind.time)
         ax.locator_params("x", nbins=5)
@@ -91,7 +91,8 @@ def draw_shares(axes: Sequence[Axes], layout: Layout, summary: Summary, title: s
         for at in panel.conditions:
             if shares := summary.conditions[at].distribution:
                 name = summary.design.name(at) or "simulation"
-                _draw_line(ax, panel, *shares, name, colours[layout.colour.levels[at]])
+                places, band = shares
+                _draw_line(ax, panel, places, band, name, colours[layout.colour.levels[at]])
         ax.set_xlabel(summary.kind.distributed)
         ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
     _finish(axes, layout, title, (0, 1))
@@ -133,7 +134,7 @@ def _draw_points(
 ) -> None:
     means = [band.mean for band in bands]
     margins = [math.nan if len(band.few) else band.margin for band in bands]
-    style = {"linestyle": "-" if joined else "", "markersize": 5 if len(bands) < 30 else 3}
+    style: Any = {"linestyle": "-" if joined else "", "markersize": 5 if len(bands) < 30 else 3}
     ax.errorbar(x, means, margins, marker="o", color=colour, label=name, linewidth=1.3, **style)
     if samples := [sample for band in bands for sample in band.few]:
         places = np.repeat(x, [len(band.few) for band in bands])

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from handaxe.envs.core.checks import fits_in_memory, whole
-from handaxe.experiments.progress import notice
+from handaxe.envs.core.progress import notice
 from handaxe.experiments.storage import code
 from handaxe.experiments.studies import shipping
 from handaxe.experiments.studies.shipping import packed, unpacked

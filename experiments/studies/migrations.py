@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from handaxe.envs.core.files import Content, DamagedFile, Format, sha256, write_atomically
+from handaxe.envs.core.progress import notice
 from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.kinds import Kind, find_kind
-from handaxe.experiments.progress import notice
 
 
 def _manifest_from_1(manifest: Content) -> Content:

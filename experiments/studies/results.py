@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from handaxe.envs.core.checks import choice
-from handaxe.experiments.progress import notice
+from handaxe.envs.core.progress import notice
 from handaxe.experiments.studies.folder import Folder
 from handaxe.experiments.studies.loading import load, swept_values, warn_if_partial
 from handaxe.experiments.studies.summaries import Summary, add_predictions, summarise

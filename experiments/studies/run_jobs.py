@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from handaxe.envs.core.files import Content
+from handaxe.envs.core.progress import ProgressBar, notice
 from handaxe.experiments.kinds import Job
-from handaxe.experiments.progress import ProgressBar, notice
 from handaxe.experiments.storage import code
 from handaxe.experiments.storage.keys import describe
 from handaxe.experiments.storage.opened import OpenedFiles

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handaxe.envs.core.checks import flag, user_path
 from handaxe.envs.core.files import Content
+from handaxe.envs.core.progress import progress_bar
 from handaxe.experiments.kinds import Condition, built_in
-from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.storage import code
 from handaxe.experiments.storage.keys import describe
 from handaxe.experiments.storage.opened import OpenedFiles, file_digest

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import filelock
 
 from handaxe.envs.core.files import UNFINISHED, Content, DamagedFile, write_atomically
-from handaxe.experiments.progress import notice
+from handaxe.envs.core.progress import notice
 from handaxe.experiments.studies.folder import CHECKPOINT, Folder, RunFile
 from handaxe.experiments.studies.manifest import (
     MANIFEST,

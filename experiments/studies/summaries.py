@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from handaxe.envs.core.files import DamagedFile
+from handaxe.envs.core.progress import progress_bar
 from handaxe.experiments.analysis.moments import Band, Floats, Moments, means_within
 from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.kinds import Kind
-from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.storage.keys import Settings
 from handaxe.experiments.studies.folder import Finished, Folder
 from handaxe.experiments.studies.layouts import Design

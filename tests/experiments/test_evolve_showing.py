@@ -6,7 +6,8 @@ import sys
 import pytest
 from runs import SMALL
 
-from handaxe.experiments import Evolution, evolve, progress
+from handaxe.envs.core import progress
+from handaxe.experiments import Evolution, evolve
 from handaxe.experiments.forks import SavedWorld
 
 

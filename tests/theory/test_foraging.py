@@ -8,10 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from scipy import stats
 
 from handaxe import theory
 from handaxe.envs import ForagingConfig
+from handaxe.envs.core import progress
 from handaxe.theory.foragers import grids, trajectory
+from handaxe.theory.foragers.habitat import _negative_binomial
+from handaxe.theory.foragers.invasibility import singular_values
+from handaxe.theory.foragers.maps import Map, by_genotype, in_blocks
 
 USED = {
     "size": 21,
@@ -194,14 +199,57 @@ def test_a_course_that_has_become_periodic_is_repeated_and_not_worked_out(monkey
         ({"food_energy": 0.5, "max_energy": 20}, 100, "mean energy"),
         ({"food_sources": 150, "max_population": 200}, 220, "both sparse"),
         ({"aptitude_mutation": 0.001}, 5, "aptitude_mutation"),
-        ({"parts": {"plasticity": {"mutation": 0.001}}}, 5, "plasticity.mutation"),
+        ({"skill_gain": 0.2, "parts": {"plasticity": {"mutation": 0.001}}}, 5, "plasticity.mut"),
         ({"season_length": 200, "max_population": 400, "success_exponent": 2.5}, 1200, "chance"),
     ],
 )
 def test_a_course_says_when_it_is_outside_the_theorys_range(world, steps, words):
-    course = theory.foraging(skill_gain=0, **world).course(steps)
+    course = theory.foraging(**{"skill_gain": 0} | world).course(steps)
     assert not course.reliable
     assert words in repr(course)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("count", "slices"), [(1, 1), (16, 3), (37, 1), (37, 3)])
+def test_a_map_in_blocks_is_each_genotypes_own_matrix(count, slices):
+    generator = np.random.default_rng(count)
+    matrices = generator.normal(size=(count, slices, 4, 5))
+    matrices[..., generator.random((4, 5)) < 0.5] = 0
+    source, target = (generator.normal(size=(count, 3, size, 2)) for size in (5, 4))
+    for add in (False, True):
+        found = Map(matrices, 2).apply(in_blocks(source), in_blocks(target), add)
+        expected = matrices @ source + add * target
+        np.testing.assert_allclose(by_genotype(found, count), expected.reshape(count, -1))
+
+
+@pytest.mark.kernels
+def test_bites_are_negative_binomial_even_where_none_is_too_rare_to_hold():
+    means, clumping = np.array([[0.01, 3, 5000], [1, 40, 900]]), np.array([0.5, 0.01])
+    chances = _negative_binomial(means, clumping)
+    excess = clumping[:, None, None]
+    law = stats.nbinom(means[..., None] / excess, 1 / (1 + excess))
+    np.testing.assert_allclose(chances, law.pmf(np.arange(chances.shape[-1])), 1e-8, 1e-200)
+
+
+def test_singular_values_are_found_and_classed_from_any_growth_rates():
+    def growth(mutants, resident):
+        slope = -(resident - 0.2) * (resident - 0.5) * (resident - 0.8)
+        return slope * (mutants - resident) + (resident - 0.6) * (mutants - resident) ** 2
+
+    found = singular_values(growth, np.linspace(0.03, 1, 10), 0.01)
+    assert [point.kind for point in found] == ["stable", "repelling", "branching"]
+    assert [point.aptitude for point in found] == pytest.approx([0.2, 0.5, 0.8], abs=2e-3)
+
+
+def test_long_calls_show_their_progress(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_watched", lambda: True)
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    prediction = theory.foraging(season_length=5, skill_gain=0)
+    prediction.course(10)
+    prediction.invasion_fitness(0.3, 0.5)
+    prediction.pairwise_invasibility(3)
+    shown = capsys.readouterr().err
+    assert all(words in shown for words in ("Theory, 1 of 10", "Settling", "Residents, 1 of 3"))
 
 
 def test_results_show_themselves():

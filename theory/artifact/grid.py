@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from handaxe.envs.core.progress import progress_bar
 from handaxe.theory.arguments import Floats
 from handaxe.theory.artifact.trials import BallTrials, GaussianTrials
 
@@ -133,22 +134,27 @@ def propagate(
     else:
         results = np.empty((times.size, states) if readout is None else times.size)
         forward, now = transitions.T.tocsr(), 0
-        for index in np.argsort(times, axis=None):
-            for _ in range(times.flat[index] - now):
-                weights = _flushed(forward @ weights)
-            now = times.flat[index]
-            results[index] = weights if readout is None else weights @ readout
+        with progress_bar("Solving trials", last) as advance:
+            for index in np.argsort(times, axis=None):
+                for _ in range(times.flat[index] - now):
+                    weights = _flushed(forward @ weights)
+                    advance(1)
+                now = times.flat[index]
+                results[index] = weights if readout is None else weights @ readout
     return results.reshape(times.shape + results.shape[1:])
 
 
 def _by_squaring(power: Floats, weights: Floats, times: NDArray[np.int64]) -> Floats:
     rows = np.tile(weights, (times.size, 1))
-    for bit in range(int(times.max()).bit_length()):
-        if bit:
-            power = _flushed(power @ power)
-            power /= power.sum(axis=1, keepdims=True)  # or round-off would double with each square
-        due = (times >> bit) % 2 == 1
-        rows[due] = _flushed(rows[due] @ power)
+    bits = int(times.max()).bit_length()
+    with progress_bar("Solving, by doublings", bits) as advance:
+        for bit in range(bits):
+            if bit:
+                power = _flushed(power @ power)
+                power /= power.sum(axis=1, keepdims=True)  # or round-off would double each time
+            due = (times >> bit) % 2 == 1
+            rows[due] = _flushed(rows[due] @ power)
+            advance(1)
     return rows
 
 

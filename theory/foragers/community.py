@@ -69,8 +69,9 @@ class Community:
 
     def scale(self, factors: Floats) -> None:
         """Multiply the numbers of each genotype by its own factor, or of all by one."""
-        for array in (self.life_cycle.numbers, self._counts, self.numbers):
-            array.reshape(self.numbers.size, -1)[:] *= factors[:, None]
+        self.life_cycle.factors *= factors
+        self._counts *= factors[:, None, None]
+        self.numbers *= factors
 
     def _count(self) -> None:
         self._counts = self.life_cycle.counts()

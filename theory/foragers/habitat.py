@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from handaxe.envs.compiler.kernels import kernel
 from handaxe.theory.arguments import Floats
 from handaxe.theory.foragers.life import Prospects
 from handaxe.theory.foragers.settings import Settings
@@ -42,7 +43,7 @@ class Sources:
         # [type, genotype] what a forager meets from the others, and last what a source meets.
         means = np.column_stack([(per_source + kin_bites).T, per_source])
         capped = np.minimum(means, self._most)
-        met = _negative_binomial(capped, clumping[:, None])
+        met = _negative_binomial(capped, clumping)
         size = met.shape[-1]
 
         outlasts = np.zeros((2, max(size, self.settings.max_food) + 1))  # [type, bites]
@@ -78,14 +79,32 @@ class Sources:
 
 
 def _negative_binomial(means: Floats, clumping: Floats) -> Floats:
-    """The chances of 0, 1, ... along a new last axis. The variance is means × (1 + clumping)."""
+    """The chances of 0, 1, ... along a new last axis.
+
+    `means` is [type, case], and the variance is means × (1 + that type's `clumping`).
+    """
     most, excess = means.max(), clumping.max()
-    counts = np.arange(math.ceil(most + 6 * math.sqrt(most * (1 + excess)) + 6 * (1 + 2 * excess)))
-    means, clumping = means[..., None], clumping[..., None]
-    logs = np.empty((*means.shape[:-1], counts.size))
-    logs[..., :1] = -means * (np.log1p(clumping) / clumping)
-    logs[..., 1:] = np.log((means + clumping * counts[:-1]) / ((1 + clumping) * counts[1:]))
-    return np.asarray(np.exp(logs.cumsum(axis=-1)))
+    size = math.ceil(most + 6 * math.sqrt(most * (1 + excess)) + 6 * (1 + 2 * excess))
+    chances = np.empty((*means.shape, size))
+    _fill_negative_binomial(np.ascontiguousarray(means), clumping, chances)
+    return chances
+
+
+@kernel
+def _fill_negative_binomial(means: Floats, clumping: Floats, chances: Floats) -> None:
+    for food, excess in enumerate(clumping):
+        thinning = math.log1p(excess) / excess
+        for case, mean in enumerate(means[food]):
+            logarithm = -mean * thinning
+            chance = math.exp(logarithm)
+            for count in range(chances.shape[2]):
+                chances[food, case, count] = chance
+                ratio = (mean + excess * count) / ((1 + excess) * (count + 1))
+                if logarithm < -600:  # so small a chance would be lost to underflow
+                    logarithm += math.log(ratio)
+                    chance = math.exp(logarithm)
+                else:
+                    chance *= ratio
 
 
 class Kin:

@@ -1,22 +1,24 @@
 """Whether a rare mutant can spread among residents who breed true."""
 
-import itertools
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from scipy import optimize
 
+from handaxe.envs.core.progress import progress_bar
 from handaxe.envs.foraging.config import HIGHEST_SKILL, LOWEST_SKILL
-from handaxe.theory.arguments import Floats, axes_or_new
+from handaxe.theory.arguments import Floats
 from handaxe.theory.foragers.community import Community
 from handaxe.theory.foragers.habitat import TINY
+from handaxe.theory.foragers.invasibility import (
+    Invasibility,
+    SingularAptitude,
+    pairwise,
+    singular_values,
+)
 from handaxe.theory.foragers.life import Genotypes, Resolution, genotypes
 from handaxe.theory.foragers.settings import NotModelled, Settings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 LONGEST_CYCLE = 20_000  # steps
 _PATIENCE = 200  # stretches of whole cycles, in which a community has to settle
@@ -48,97 +50,40 @@ def growth_rates(settings: Settings, mutants: Genotypes, residents: Genotypes) -
     community = Community(settings, everyone, np.full(rare.size, start), _RESOLUTION, rare=rare)
     stretch = settings.stretch(100)
     rates, lost = np.full(rare.size, np.inf), np.zeros(rare.size, bool)
-    for _ in range(_PATIENCE):
-        before, logs = community.numbers[~rare].sum(), np.zeros(rare.size)
-        for _ in range(stretch):
-            community.feed()
-            community.renew(community.life_cycle.turn_over())
-            numbers = community.numbers
-            if numbers[~rare].sum() < 1:
-                raise ResidentsDieOut(f"residents of aptitude {residents.aptitudes} die out")
-            lost |= numbers == 0
-            factors = np.where(rare & ~lost, start / np.maximum(numbers, TINY), 1.0)
-            community.scale(factors)
-            logs -= np.log(factors)
-        resident_growth = np.log(community.numbers[~rare].sum() / before)
-        # The residents' own growth ends at 0. Taking it off cancels much of what is left to settle.
-        earlier, rates = rates, np.where(rare & ~lost, logs - resident_growth, 0) / stretch
-        if np.isfinite(earlier).all():  # the first stretch shows the start, and no trend
-            community.trend = np.exp(np.maximum(rates, 0))
-        steady = abs(resident_growth) < 10 * _SETTLED * stretch
-        if steady and np.allclose(earlier, rates, 5e-3, _SETTLED):
-            return np.where(lost[rare], -np.inf, rates[rare])
+    with progress_bar("Settling", 0) as advance:
+        advance.counted = False
+        for done in range(_PATIENCE):
+            advance.total = max(done + 1, 4) * stretch  # how many it takes is not known
+            before, logs = community.numbers[~rare].sum(), np.zeros(rare.size)
+            for _ in range(stretch):
+                community.feed()
+                community.renew(community.life_cycle.turn_over())
+                numbers = community.numbers
+                if numbers[~rare].sum() < 1:
+                    raise ResidentsDieOut(f"residents of aptitude {residents.aptitudes} die out")
+                lost |= numbers == 0
+                factors = np.where(rare & ~lost, start / np.maximum(numbers, TINY), 1.0)
+                community.scale(factors)
+                logs -= np.log(factors)
+                advance(1)
+            resident_growth = np.log(community.numbers[~rare].sum() / before)
+            # The residents' growth ends at 0. Taking it off cancels much that is yet to settle.
+            earlier, rates = rates, np.where(rare & ~lost, logs - resident_growth, 0) / stretch
+            if np.isfinite(earlier).all():  # the first stretch shows the start, and no trend
+                community.trend = np.exp(np.maximum(rates, 0))
+            steady = abs(resident_growth) < 10 * _SETTLED * stretch
+            if steady and np.allclose(earlier, rates, 5e-3, _SETTLED):
+                return np.where(lost[rare], -np.inf, rates[rare])
     raise NotModelled(f"residents of aptitude {residents.aptitudes} settle into no regular cycle")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Invasibility:
-    """The table behind a pairwise invasibility plot."""
-
-    aptitudes: Floats
-    fitness: Floats  # [mutant, resident] growth a step; NaN for residents who die out
-
-    def __repr__(self) -> str:
-        size = self.aptitudes.size
-        invading = (self.fitness > _SETTLED).sum()
-        return f"Invasibility({size} aptitudes, {invading} of {size**2} mutants invade)"
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw mutants who invade in red, those who fail in blue, and doomed residents in grey."""
-        from matplotlib.colors import FuncNorm
-
-        ax = axes_or_new(ax)
-        scale = np.abs(self.fitness[np.isfinite(self.fitness)]).max(initial=_SETTLED)
-        shown, axis = self.fitness.clip(-scale), self.aptitudes
-        # Colours follow the square root, so that the sign of a small rate still shows.
-        root = FuncNorm((lambda x: np.sign(x) * abs(x) ** 0.5, lambda x: x * abs(x)), -scale, scale)
-        image = ax.pcolormesh(axis, axis, shown, cmap="RdBu_r", norm=root)
-        ax.set_facecolor("0.75")
-        ax.figure.colorbar(image, ax=ax, label="invasion fitness, a step")
-        # Fitness changes sign across the diagonal, so the other edge is a zero of the quotient.
-        gaps = np.subtract.outer(axis, axis)
-        slopes = np.divide(shown, gaps, out=np.gradient(shown, axis, axis=0), where=gaps != 0)
-        ax.contour(axis, axis, slopes, levels=[0], colors="black", linewidths=1)
-        ax.plot(axis, axis, color="black", linewidth=1)
-        ax.set(xlabel="resident's aptitude", ylabel="mutant's aptitude", aspect="equal")
-        return ax
-
-
 def invasibility(settings: Settings, points: int) -> Invasibility:
-    axis = np.linspace(LOWEST_SKILL, HIGHEST_SKILL, points)
-    return Invasibility(axis, np.transpose([_among(settings, axis, value) for value in axis]))
-
-
-class SingularAptitude(NamedTuple):
-    """An aptitude at which selection points neither up nor down."""
-
-    aptitude: float
-    kind: Literal["stable", "branching", "repelling"]
-    curvature: float  # of invasion fitness in the mutant's aptitude: above 0, mutants invade
+    return pairwise(partial(_among, settings), np.linspace(LOWEST_SKILL, HIGHEST_SKILL, points))
 
 
 def singular_aptitudes(settings: Settings) -> list[SingularAptitude]:
-    @cache
-    def slope_and_curvature(aptitude: float) -> tuple[float, float]:
-        below, above = _among(settings, aptitude + np.array([-_NEAR, _NEAR]), aptitude)
-        return (above - below) / (2 * _NEAR), (above + below) / _NEAR**2
-
-    def slope(aptitude: float) -> float:
-        return slope_and_curvature(aptitude)[0]
-
     tried = np.linspace(LOWEST_SKILL + _NEAR, HIGHEST_SKILL - _NEAR, 10)
-    # NaN, where the residents die out, is kept so that no root is sought across it.
-    selected = [aptitude for aptitude in tried if not abs(slope(aptitude)) <= _SETTLED]
-    found = []
-    for low, high in itertools.pairwise(selected):
-        if slope(low) * slope(high) < 0:
-            aptitude = optimize.brentq(slope, low, high, xtol=1e-3)
-            curvature = float(slope_and_curvature(aptitude)[1])
-            kind: Literal["stable", "branching", "repelling"] = (
-                "repelling" if slope(low) < 0 else "branching" if curvature > 0 else "stable"
-            )
-            found.append(SingularAptitude(round(aptitude, 3), kind, curvature))
-    return found
+    return singular_values(partial(_among, settings), tried, _NEAR)
 
 
 def critical_cost(settings: Settings) -> float:
@@ -153,19 +98,22 @@ def critical_cost(settings: Settings) -> float:
         nonlocal mutants
         rates = growth_rates(rigid, mutants._replace(costs=cost * mutants.gains), residents)
         highest = max((rates / mutants.gains).max(), -1)
+        advance(1)
         if highest > 0:  # only dearer costs are still to be tried, at which the others fail too
             mutants = Genotypes._make(array[rates > 0] for array in mutants)
         return float(highest)
 
-    low = settings.food_energy
-    if best(low) <= 0:
-        low = 0.0
-    if best(low) <= _SETTLED:
-        return low
-    high = 2 * low or settings.food_energy
-    while best(high) > 0:
-        low, high = high, 2 * high
-    return float(f"{optimize.brentq(best, low, high, rtol=5e-3):.3g}")
+    with progress_bar("Critical cost", 8) as advance:  # about so many costs are tried
+        advance.counted = False
+        low = settings.food_energy
+        if best(low) <= 0:
+            low = 0.0
+        if best(low) <= _SETTLED:
+            return low
+        high = 2 * low or settings.food_energy
+        while best(high) > 0:
+            low, high = high, 2 * high
+        return float(f"{optimize.brentq(best, low, high, rtol=5e-3):.3g}")
 
 
 def _among(settings: Settings, mutants: Floats, resident: float) -> Floats:

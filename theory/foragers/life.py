@@ -5,14 +5,15 @@ row of numbers that hold its law of energy and of age, as `grids` explains.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
+from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros
 from handaxe.theory.arguments import Floats
 from handaxe.theory.foragers import grids
+from handaxe.theory.foragers.maps import Map, by_genotype, in_blocks
 from handaxe.theory.foragers.settings import FOUNDER_ENERGY, Settings
 
 
@@ -49,37 +50,42 @@ class LifeCycle:
     def __init__(self, settings: Settings, genotypes: Genotypes, resolution: Resolution) -> None:
         aptitudes, gains, costs = genotypes
         self.settings = settings
-        self.skills = grids.skill_grid(aptitudes, gains, resolution.skill_spacing)
+        skills = grids.skill_grid(aptitudes, gains, resolution.skill_spacing)
         self.kinds = kinds = settings.kinds
-        self.shape = (*self.skills.nodes.shape, kinds)
+        self.shape = count, levels, _ = (*skills.nodes.shape, kinds)
         self.success = np.zeros(self.shape)  # of a whole step, in which the forager may move
-        skill = np.stack([self.skills.nodes, 1 - self.skills.nodes], axis=-1)
+        skill = np.stack([skills.nodes, 1 - skills.nodes], axis=-1)
         self.success[..., :2] = (1 - settings.move_chance) * skill**settings.success_exponent
-
         self.energies = energies = _energy_nodes(settings, resolution.energies)
         self._newborn, ageing = grids.survival_modes(settings.max_age, resolution.age_modes)
-        meal = grids.quadratic_weights(energies, energies + settings.food_energy)
-        self._meal = np.kron(np.eye(len(ageing)), meal)
+        row = len(ageing) * energies.size
+
+        def along(inner: int, matrices: NDArray[Any]) -> Map:
+            """From [from, to], or one of those for each genotype."""
+            each = np.broadcast_to(matrices, (count, *matrices.shape[-2:]))
+            return Map(each.swapaxes(1, 2)[:, None], inner)
+
         breeds = np.where(energies > 1, np.minimum(energies / settings.max_energy, 1), 0)
         halved = breeds[:, None] * grids.quadratic_weights(energies, energies / 2)
-        self._survive = np.kron(ageing, np.diag(1 - breeds) + halved)
         self._bear = np.kron(ageing[:, :1], halved)
-        left = energies - costs[:, None]
-        self._pay = grids.linear_weights(energies, left) if costs.any() else None
+        self._pay = along(1, grids.linear_weights(energies, energies - costs[:, None]))
+        self._train = along(row, _training(skills, self.success))
+        self._meal = along(1, grids.quadratic_weights(energies, energies + settings.food_energy))
+        self._fed = along(row, np.ones((kinds, kinds)))
+        self._hungry = Map(np.ones((count, levels, kinds, kinds)), row)
+        self._breed = along(1, np.diag(1 - breeds) + halved)
+        self._age = along(energies.size, ageing)
+        self._enter = along(kinds * row, np.eye(levels)[skills.at_birth, None])
+        self._count = along(1, (np.arange(row) < energies.size)[:, None] * 1.0)
+        self._sum = along(kinds * row, np.stack([np.ones_like(skills.nodes), skills.nodes], -1))
 
-        self.numbers = np.zeros((math.prod(self.shape), len(self._meal)))
-        self._weights = np.stack([self.skills.nodes.repeat(kinds), np.ones(len(self.numbers))])
-        classes = np.arange(len(self.numbers)).reshape(self.shape)
-        below, above_share = np.zeros(self.shape, np.int64), np.zeros(self.shape)
-        below[..., :2], above_share[..., :2] = self.skills.below, self.skills.above_share
-        reach = min(self.shape[1], 2)  # a meal leads to two neighbouring skills, if there are two
-        genotype = np.arange(self.shape[0])[:, None, None, None]
-        trained = np.stack([1 - above_share, above_share][:reach], axis=-1)
-        self._hungry = _Moves(classes[:, :, None, None], -self.success[..., None])
-        self._fed = _Moves(
-            classes[genotype, below[..., None] + np.arange(reach)],
-            self.success[..., None] * trained,
-        )
+        self._success = in_blocks(self.success[:, :, None])
+        blocks = len(self._success)
+        self._numbers, *self._spare = aligned_zeros((3, blocks, levels, kinds, row, WIDTH), float)
+        self._counts = aligned_zeros((blocks, levels, kinds, WIDTH), float)
+        # Sums over skill, plain and weighted by it, as of the last `act`.
+        self._sums = aligned_zeros((blocks, 2, kinds, row, WIDTH), float)
+        self.factors = np.ones(count)  # by which the next `act` first multiplies each genotype
 
     def found(self, founders: Floats, underfoot: Floats) -> None:
         """Add this many founders of each genotype."""
@@ -88,29 +94,25 @@ class LifeCycle:
 
     def add(self, newborns: Floats) -> None:
         """`newborns` is [genotype, underfoot, energy]."""
-        rows = (newborns[:, :, None] * self._newborn[:, None]).reshape(*newborns.shape[:2], -1)
-        classes = self.numbers.reshape(*self.shape, -1)
-        classes[np.arange(self.shape[0]), self.skills.at_birth] += rows
+        rows = in_blocks(newborns)[:, :, None] * self._newborn[:, None, None]
+        self._enter.apply(rows, self._numbers, add=True)
 
     def counts(self) -> Floats:
         """[genotype, skill, underfoot]"""
-        size = self.energies.size
-        return (self.numbers[:, :size] @ np.ones(size)).reshape(self.shape)
+        counts = self._count.apply(self._numbers, self._counts)
+        return by_genotype(counts, self.shape[0]).reshape(self.shape)
 
     def skill_and_energy(self) -> tuple[float, float]:
-        """Summed over everyone."""
-        by_energy = self._weights @ self.numbers[:, : self.energies.size]
-        return by_energy[0].sum(), by_energy[1] @ self.energies
+        """Summed over everyone, after `act`."""
+        by_energy = self._sums[:, :, :, : self.energies.size].sum(axis=0).sum(axis=(1, 3))
+        return by_energy[1].sum(), by_energy[0] @ self.energies
 
     def act(self, prospects: Prospects, reached: Floats) -> None:
         """Everyone pays for plasticity, and then moves or tries to eat.
 
         `reached` is [genotype, underfoot]: the chances of what a move leads to.
         """
-        numbers, kinds, move = self.numbers, self.kinds, self.settings.move_chance
-        if self._pay is not None:
-            by_energy = numbers.reshape(self.shape[0], -1, self.energies.size)
-            numbers = (by_energy @ self._pay).reshape(numbers.shape)
+        kinds, move = self.kinds, self.settings.move_chance
         # The chances of going from one thing underfoot to another: [genotype, from, to].
         served, shares = prospects.served[..., None], reached[:, None]
         if self.settings.well_mixed:
@@ -123,15 +125,36 @@ class LifeCycle:
             fed = served * renewed + prospects.lasts_bitten[..., None] * kept
             untried = (1 - move) * idle + move * shares
             spared = idle - (1 - served) * renewed  # those who come too late find the source gone
-        self.numbers = self._fed.matrix(fed) @ numbers @ self._meal
-        self.numbers += self._hungry.matrix(spared, untried) @ numbers
+        chances = np.stack([fed, untried, spared], axis=1) * self.factors[:, None, None, None]
+        fed, untried, spared = in_blocks(chances.swapaxes(2, 3)).swapaxes(0, 1)
+        self.factors[:] = 1
+        self._fed.weights[:] = fed.reshape(-1, WIDTH)
+        hungry = untried[:, None] - self._success * spared[:, None]
+        self._hungry.weights[:] = hungry.reshape(-1, WIDTH)
+
+        # Each map writes over what is no longer needed, since fresh arrays would cost more than it.
+        paid = self._pay.apply(self._numbers, self._spare[0])
+        trained = self._train.apply(paid, self._numbers)
+        eaten = self._meal.apply(trained, self._spare[1])
+        self._fed.apply(eaten, self._numbers)
+        self._hungry.apply(paid, self._numbers, add=True)
+        self._sum.apply(self._numbers, self._sums)
 
     def turn_over(self) -> Floats:
         """Deaths and births. Returns the newborns by their parents' genotypes, for `add`."""
-        parents = np.ones(self.shape[1]) @ self.numbers.reshape(*self.shape[:2], -1)
-        self.numbers = self.numbers @ self._survive
-        newborns = parents.reshape(-1, len(self._bear)) @ self._bear
-        return np.asarray(newborns.reshape(self.shape[0], self.kinds, -1))
+        self._age.apply(self._breed.apply(self._numbers, self._spare[0]), self._numbers)
+        newborns = self._bear.T @ self._sums[:, 0]
+        return by_genotype(newborns, self.shape[0]).reshape(self.shape[0], self.kinds, -1)
+
+
+def _training(skills: grids.Skills, success: Floats) -> Floats:
+    """[genotype, from class, to class] The chance of a successful try that leads there."""
+    count, levels, kinds = success.shape
+    chances = np.zeros((count, levels, kinds, levels + 1, kinds))
+    genotype, skill, food = np.indices(skills.below.shape)
+    for step, share in enumerate([1 - skills.above_share, skills.above_share]):
+        chances[genotype, skill, food, skills.below + step, food] = share * success[..., :2]
+    return chances[:, :, :, :levels].reshape(count, levels * kinds, -1)
 
 
 def _energy_nodes(settings: Settings, size: int) -> Floats:
@@ -139,28 +162,3 @@ def _energy_nodes(settings: Settings, size: int) -> Floats:
     meals = math.sqrt(min(settings.max_energy / max(settings.food_energy, 1e-9), settings.max_age))
     top = max(settings.food_energy * (3.5 * meals + 2), 1.5 * FOUNDER_ENERGY)
     return top * np.linspace(0, 1, size) ** 2
-
-
-class _Moves:
-    """A sparse matrix of the chances of going from class to class, with a pattern that is fixed.
-
-    `targets` is [genotype, skill, underfoot, new skill, new underfoot], and `weights` lacks the
-    last of those axes.
-    """
-
-    def __init__(self, targets: NDArray[np.int64], weights: Floats) -> None:
-        genotypes, skills, kinds, _ = weights.shape
-        pairs = np.arange(genotypes * kinds**2).reshape(genotypes, 1, kinds, 1, kinds)
-        rows, self._pairs, self._weights = (
-            array.ravel() for array in np.broadcast_arrays(targets, pairs, weights[..., None])
-        )
-        classes = genotypes * skills * kinds
-        starts = np.arange(classes + 1) * (rows.size // classes)
-        self._matrix = sparse.csc_array((np.zeros(rows.size), rows, starts), (classes, classes))
-
-    def matrix(self, weighted: Floats, plain: Floats | None = None) -> sparse.csc_array:
-        """With the chances plain + weights × weighted, each [genotype, from, to]."""
-        self._matrix.data = self._weights * weighted.take(self._pairs)
-        if plain is not None:
-            self._matrix.data += plain.take(self._pairs)
-        return self._matrix

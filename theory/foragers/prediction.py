@@ -10,7 +10,7 @@ from handaxe.envs.core.checks import whole
 from handaxe.envs.foraging.config import HIGHEST_SKILL, LOWEST_SKILL
 from handaxe.theory.arguments import numbers
 from handaxe.theory.foragers import invasion
-from handaxe.theory.foragers.invasion import Invasibility, SingularAptitude
+from handaxe.theory.foragers.invasibility import Invasibility, SingularAptitude
 from handaxe.theory.foragers.life import Genotypes, genotypes
 from handaxe.theory.foragers.settings import MOVE_CHANCE, Settings, read_settings
 from handaxe.theory.foragers.trajectory import Trajectory, follow

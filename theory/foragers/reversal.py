@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from handaxe.envs.core.checks import real, whole
+from handaxe.envs.core.progress import progress_bar
 from handaxe.theory.arguments import Floats, numbers
 
 _BELIEFS = np.linspace(0, 1, 801)  # that type 0 pays
@@ -29,13 +30,16 @@ def reversal_ceiling(steps: int, *, season_length: float = 50, reliability: floa
         return np.interp(belief + swap * (1 - 2 * belief), _BELIEFS, values)
 
     values = np.zeros_like(_BELIEFS)
-    for _ in range(steps := whole("steps", steps, 1, 10**6)):
-        eating = np.zeros((2, _BELIEFS.size))  # [type met, belief]
-        for met, gain in product((0, 1), (1, -1)):
-            if_0_pays = reliability if (met == 0) == (gain > 0) else 1 - reliability
-            chance = _BELIEFS * if_0_pays + (1 - _BELIEFS) * (1 - if_0_pays)
-            eating[met] += chance * (gain + later(_BELIEFS * if_0_pays / chance.clip(1e-300)))
-        values = np.maximum(eating, later(_BELIEFS)).mean(axis=0)
+    steps = whole("steps", steps, 1, 10**6)
+    with progress_bar("Ceiling", steps) as advance:
+        for _ in range(steps):
+            eating = np.zeros((2, _BELIEFS.size))  # [type met, belief]
+            for met, gain in product((0, 1), (1, -1)):
+                if_0_pays = reliability if (met == 0) == (gain > 0) else 1 - reliability
+                chance = _BELIEFS * if_0_pays + (1 - _BELIEFS) * (1 - if_0_pays)
+                eating[met] += chance * (gain + later(_BELIEFS * if_0_pays / chance.clip(1e-300)))
+            values = np.maximum(eating, later(_BELIEFS)).mean(axis=0)
+            advance(1)
     return float(values.max()) / steps
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.envs.core.checks import choice
+from handaxe.envs.core.progress import progress_bar
 from handaxe.theory.arguments import Floats, axes_or_new
 from handaxe.theory.foragers import grids
 from handaxe.theory.foragers.community import Community
@@ -98,15 +99,17 @@ def follow(settings: Settings, steps: int, strain: float = 1.0) -> Trajectory:
     laws, totals = np.full((steps, _genes(settings)[0].nodes.size), np.nan), np.zeros((steps, 5))
     totals[:, 1:] = np.nan
     period = settings.stretch(200)
-    for step, census in zip(range(steps), _censuses(settings, strain), strict=False):
-        laws[step], totals[step] = census
-        if (done := step + 1) % period == 0 and done >= 2 * period:
-            last, before = slice(done - period, done), slice(done - 2 * period, done - period)
-            moved = np.abs(laws[last] - laws[before]).max() * totals[step, 0]
-            if moved < 0.01 and np.allclose(totals[last], totals[before], rtol=2e-5):
-                for array in (laws, totals):  # from here on it only repeats itself
-                    array[done:] = np.resize(array[last], array[done:].shape)
-                break
+    with progress_bar("Theory" if strain == 1 else "Checking the theory", steps) as advance:
+        for step, census in zip(range(steps), _censuses(settings, strain), strict=False):
+            laws[step], totals[step] = census
+            advance(1)
+            if (done := step + 1) % period == 0 and done >= 2 * period:
+                last, before = slice(done - period, done), slice(done - 2 * period, done - period)
+                moved = np.abs(laws[last] - laws[before]).max() * totals[step, 0]
+                if moved < 0.01 and np.allclose(totals[last], totals[before], rtol=2e-5):
+                    for array in (laws, totals):  # from here on it only repeats itself
+                        array[done:] = np.resize(array[last], array[done:].shape)
+                    break
     aptitudes = _genes(settings)[0].nodes
     mean, specialization = laws @ aptitudes, laws @ np.abs(aptitudes - 0.5)
     population, kin, skill, energy, plasticity = totals.T.copy()
@@ -130,24 +133,25 @@ def follow(settings: Settings, steps: int, strain: float = 1.0) -> Trajectory:
 def _censuses(settings: Settings, strain: float) -> Iterator[tuple[Floats, list[float]]]:
     """The law of aptitude and five figures for each step, for as long as anyone lives."""
     aptitude, plasticity, resolution = _genes(settings)
-    shape = aptitude.nodes.size, plasticity.nodes.size
-    everyone = genotypes(settings, aptitude.nodes[:, None], plasticity.nodes)
-    founders = settings.initial_population * np.outer(aptitude.founders, plasticity.founders)
+    # Genotypes of one plasticity lie together, since they learn alike.
+    shape = plasticity.nodes.size, aptitude.nodes.size
+    everyone = genotypes(settings, aptitude.nodes, plasticity.nodes[:, None])
+    founders = settings.initial_population * np.outer(plasticity.founders, aptitude.founders)
     community = Community(settings, everyone, founders.ravel(), resolution, kinship=strain)
     life_cycle = community.life_cycle
     while (population := community.numbers.sum()) >= 0.5:
         numbers = community.numbers.reshape(shape)
-        by_aptitude, by_plasticity = numbers.sum(axis=1), numbers.sum(axis=0)
+        by_aptitude, by_plasticity = numbers.sum(axis=0), numbers.sum(axis=1)
         community.feed()
         sums = *life_cycle.skill_and_energy(), by_plasticity @ plasticity.nodes
         means = [total / population for total in sums]
         yield by_aptitude / population, [population, community.kin.number.item(), *means]
 
         newborns = life_cycle.turn_over().reshape(*shape, -1)
-        newborns *= _exists(by_aptitude / strain)[:, None, None]
-        if shape[1] > 1:
-            newborns = plasticity.mutation.T @ (_exists(by_plasticity / strain)[:, None] * newborns)
-        newborns = aptitude.mutation.T @ newborns.reshape(shape[0], -1)
+        newborns = (aptitude.mutation.T * _exists(by_aptitude / strain)) @ newborns
+        if shape[0] > 1:
+            inherited = plasticity.mutation.T * _exists(by_plasticity / strain)
+            newborns = inherited @ newborns.reshape(shape[0], -1)
         community.renew(newborns.reshape(founders.size, life_cycle.kinds, -1))
 
 
