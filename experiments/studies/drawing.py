@@ -105,7 +105,7 @@ def key_of(layout: Layout, summary: Summary, columns: Sequence[str], late: bool)
     names, colours = layout.colour.names, _colours(layout.colour)
     count = len(names) if len(names) <= _MOST_IN_KEY else _MOST_IN_KEY // 2
     handles = [
-        Line2D([], [], color=colours[level], linewidth=3, label=_wrapped(names[level], 50))
+        Line2D([], [], color=colours[level], linewidth=3, label=_wrapped(names[level], 70))
         for level in np.linspace(0, len(names) - 1, count).round().astype(int)
         if len(names) > 1
     ]
@@ -175,7 +175,11 @@ def _set_position(ax: Axes, position: Factor) -> None:
         if len(position) * max(map(len, position.labels)) > 30:  # letters that fit side by side
             for label in ax.get_xticklabels():
                 label.set(rotation=25, ha="right", rotation_mode="anchor", fontsize=8.5)
-    elif numbers[-1] >= 20 * numbers[0] > 0 and np.median(numbers) < numbers[-1] / 4:
+        return
+    # A condition without a value, such as one that died out, keeps its place.
+    ax.update_datalim(np.c_[numbers, numbers], updatey=False)
+    ax.autoscale_view()
+    if numbers[-1] >= 20 * numbers[0] > 0 and np.median(numbers) < numbers[-1] / 4:
         log_axis(ax, "x")
     else:
         ax.locator_params("x", nbins=5)
@@ -202,5 +206,7 @@ def _finish(axes: Sequence[Axes], layout: Layout, title: str, limits: tuple[floa
 
 def _wrapped(text: str, width: int = 36) -> str:
     """Lines break after commas, if they must break."""
-    parts = text.replace(", ", ",\n").split("\n") if len(text) > width else [text]
-    return "\n".join(textwrap.fill(part, width, max_lines=2, placeholder="…") for part in parts[:4])
+    parts = text.replace(", ", ",\n").split("\n")
+    if len(text) <= width or len(parts) > 3:
+        parts = [text]
+    return "\n".join(textwrap.fill(part, width, max_lines=4, placeholder="…") for part in parts)

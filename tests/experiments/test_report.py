@@ -222,6 +222,13 @@ def test_few_replicates_are_points_and_more_have_an_interval(tmp_path, replicate
         np.testing.assert_allclose(means["low"], table["low"])
 
 
+def test_a_condition_that_died_out_keeps_its_place_on_the_axis(tmp_path):
+    spec = {"learner": "reactive", "steps": 200, "world": WORLD | {"max_age": 100}}
+    results = run_study(spec | {"sweep": {"world.food_energy": [0.01, 30, 40]}}, tmp_path).results
+    assert results.summarise("mean_age")["died_out"][0] == 1
+    assert results.plot("mean_age", late=True, ax=Figure().subplots()).get_xlim()[0] < 0.01
+
+
 def test_an_artifact_study_is_set_beside_theory_and_survives_damage(tmp_path):
     spec = {"experiment": "improve", "trials": 4000, "record_every": 7, "step_size": 0.3}
     run_study(spec | {"replicates": 2, "sweep": {"sensitivity": [2, 3]}}, tmp_path)
