@@ -19,7 +19,7 @@ learner_settings.policy = [0.02, 0.02, 0.02, 0.02, 0.92]
 """
 MANY = """
 steps = 1000
-replicates = 50
+replicates = 10
 world = { size = 8, food_sources = 64, initial_population = 50, max_population = 100 }
 sweep.world.season_length = { start = 10, stop = 500, count = 10, scale = "log" }
 sweep.world.skill_gain = { start = 0.03, stop = 0.3, count = 10 }
@@ -27,7 +27,7 @@ sweep.world.skill_gain = { start = 0.03, stop = 0.3, count = 10 }
 STUDIES = {
     "48 runs that sweep the cost of plasticity": (COSTS, []),
     "the same with blind foragers, and `--theory`": (COSTS + BLIND, ["--theory"]),
-    "5,000 small runs": (MANY, []),
+    "1,000 small runs": (MANY, []),
 }
 
 
