@@ -72,7 +72,7 @@ class Design:
         self._factors = sorted(factors, key=lambda key: (key.numbers is not None, len(key)))
 
     def name(self, condition: int) -> str:
-        return self.conditions.names[self.conditions.levels[condition]]
+        return self.conditions.names[int(self.conditions.levels[condition])]
 
     def against_keys(self, *, maps: bool = True, one_panel: bool = False) -> Layout:
         """For one number from each condition."""
