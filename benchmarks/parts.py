@@ -10,23 +10,57 @@ from released import ROOT, run_python
 from timing import print_table, rates
 
 from handaxe.envs import ForagingConfig
+from handaxe.envs.foraging.parts import Action, Individual, Part, World
 
 sys.path.insert(0, str(ROOT / "examples"))
 
-WORLDS = {
-    "no parts": {},
+
+class Toil(Part):
+    def each_step(self, me: Individual, world: World) -> None:
+        if me.action < 4:
+            me.reward -= 0.1
+
+
+class Bandit(Part):
+    arm = Action(size=2)
+
+    def each_step(self, me: Individual, world: World) -> None:
+        if me.action >= self.arm:
+            me.reward += world.random() < 0.5
+
+
+class Neighbours(Part):
+    def each_step(self, me: Individual, world: World) -> None:
+        if near := world.near(me, 1):
+            world.choice(near).energy += 0.1
+
+
+class Admirers(Part):
+    def each_step(self, me: Individual, world: World) -> None:
+        me.skill = world.choice(world.all_others(me), "energy").skill
+
+
+PARTS = {
     "`plasticity`, at a cost of 3": {"plasticity": {"cost": 3}},
     "`seasons`, random": {"seasons": {"random": True}},
     "`mixing`": {"mixing": {}},
     "`sex`, at random": {"sex": {}},
     "`sex`, strictly assorted": {"sex": {"assortment": 1}},
+    "`regrowth`, reseeded at 0.1": {"regrowth": {"reseeding": 0.1}},
+    "`patches`, with a gap of 1": {"patches": {"gap": 1}},
+    "a cost of moving in the reward": {Toil: {}},
+    "a bandit with two arms": {Bandit: {}},
+    "a gift to a neighbour, by all in each step": {Neighbours: {}},
+    "copying anyone by energy, likewise": {Admirers: {}},
     "`examples/disease.py`": {"disease:Disease": {}},
 }
+WORLDS = {"no parts": {}, "three foods": {"food_types": 3}}
+WORLDS |= {name: {"parts": parts} for name, parts in PARTS.items()}
 START = "from handaxe.envs import *; ForagingWorld(ForagingConfig(parts={}))"
 
 
 def speeds() -> None:
-    measured = rates({name: settled(ForagingConfig(parts=own)) for name, own in WORLDS.items()})
+    measured = rates({name: settled(ForagingConfig(**fields)) for name, fields in WORLDS.items()})
     print_table(
         "Perceptrons in the default world, with parts",
         ["", "million agent-steps a second", "times no parts"],

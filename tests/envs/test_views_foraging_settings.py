@@ -72,10 +72,12 @@ def test_every_setting_changes_the_run_or_is_refused_by_name(view):
             refused.add(name if name in str(error) else error)
         else:
             assert not same(usual, run(changed)), name
-    mortal = {"immortal", "max_age", "max_energy", "lamarckian"}
+    of_generations = {"life_cycle", "generation_steps"}  # each needs other settings with it
+    mortal = {"immortal", "max_age", "max_energy", "lamarckian"} | of_generations
     mortal |= {f"{which}_population" for which in ("initial", "min", "max")}
     alone = mortal | {"crowding", "learner", "learner_settings"}
-    assert refused == {"alone": alone, "vector": alone, "accompanied": mortal}.get(view, set())
+    expected = {"alone": alone, "vector": alone, "accompanied": mortal}
+    assert refused == expected.get(view, of_generations)
 
 
 PARTS = {"plasticity": {"initial": 0.5, "cost": 0.1}, "seasons": {"random": True}, Hunger: {}}
