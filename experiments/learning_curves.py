@@ -1,6 +1,6 @@
 """How fast a learner takes to a food, and how much it forgets when the season turns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -49,40 +49,6 @@ def would_eat(learner: Learner, world: ForagingWorld, food_type: int, probe: flo
     return float(eats.mean()) if eats.size else np.nan
 
 
-def learning_curve(
-    learner: str | LearnerFactory | Learner,
-    config: ForagingConfig = LEARNING_WORLD,
-    *,
-    after: Iterable[int] = range(0, 2001, 100),
-    window: int = 100,
-    probe: float = 1.0,
-    seed: Seed = None,
-    learner_settings: Mapping[str, Any] | None = None,
-) -> pd.DataFrame:
-    """One run, with a row of `COLUMNS` after each number of steps. It ends early at extinction.
-
-    `intake` is units eaten per agent-step over the last `window` steps, and NaN after 0 steps.
-    """
-    marks, window = set(_marks(after)), whole("window", window, 1)
-    evolution = Evolution(
-        config, learner, seed=seed, record_every=LONGEST_RUN, learner_settings=learner_settings
-    )
-    world, totals, rows = evolution.world, {}, []
-    would_eat(evolution.learner, world, 0, probe)  # which refuses before any work
-    with progress_bar("learning", max(marks)) as bar:
-        for steps in sorted(marks | {max(mark - window, 0) for mark in marks}):
-            evolution.advance(steps - world.time, bar)
-            if world.population == 0:
-                break
-            eaten = world.core.grid.consumed.sum()
-            totals[steps] = np.array([eaten, world.agent_steps])
-            if steps in marks:
-                eaten, actions = totals[steps] - totals[max(steps - window, 0)]
-                shares = [would_eat(evolution.learner, world, food, probe) for food in (0, 1)]
-                rows.append((steps, *shares, eaten / actions if actions else np.nan))
-    return pd.DataFrame(rows, columns=list(COLUMNS))
-
-
 def learning_curves(
     learner: str | LearnerFactory,
     config: ForagingConfig = LEARNING_WORLD,
@@ -94,23 +60,40 @@ def learning_curves(
     seed: Seed = None,
     learner_settings: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """Independent runs of `learning_curve` in one table, with a `replicate` column."""
+    """Independent runs, each with a row after each number of steps, until any extinction.
+
+    The columns are `replicate` and `COLUMNS`. `intake` is units eaten per agent-step over the last
+    `window` steps, and NaN after 0 steps.
+    """
     if is_built(learner):
         raise ValueError("replicates need a learner's name or factory, got one already built")
     seeds = seed_sequence(seed).generate_state(whole("replicates", replicates, 1, 10**6), np.uint64)
-    keywords: dict[str, Any] = {"after": _marks(after), "window": window, "probe": probe}
-    keywords["learner_settings"] = learner_settings
-    curves = []
-    with progress_bar("replicates", len(seeds)) as bar:
-        for replicate_seed in seeds.tolist():
-            curves.append(learning_curve(learner, config, seed=replicate_seed, **keywords))
-            bar(1)
-    table = pd.concat(curves, keys=range(len(curves)), names=["replicate"])
-    return table.reset_index("replicate").reset_index(drop=True)
-
-
-def _marks(after: Iterable[int]) -> list[int]:
     given = list(after) if isinstance(after, Iterable) else []
     if not given:
         raise ValueError(f"after must list some numbers of steps, got {after!r}")
-    return [whole("after", steps, 0, LONGEST_RUN) for steps in given]
+    marks = {whole("after", steps, 0, LONGEST_RUN) for steps in given}
+    window = whole("window", window, 1)
+    settings: dict[str, Any] = {"record_every": LONGEST_RUN, "learner_settings": learner_settings}
+    rows = []
+    with progress_bar("learning", len(seeds) * max(marks)) as bar:
+        for replicate, replicate_seed in enumerate(seeds.tolist()):
+            evolution = Evolution(config, learner, seed=replicate_seed, **settings)
+            rows += [(replicate, *row) for row in _curve(evolution, marks, window, probe, bar)]
+    return pd.DataFrame(rows, columns=["replicate", *COLUMNS])
+
+
+def _curve(
+    evolution: Evolution, marks: set[int], window: int, probe: float, bar: Callable[[int], None]
+) -> Iterator[tuple[float, ...]]:
+    world, totals = evolution.world, {}
+    would_eat(evolution.learner, world, 0, probe)  # which refuses before any work
+    for steps in sorted(marks | {max(mark - window, 0) for mark in marks}):
+        evolution.advance(steps - world.time, bar)
+        if world.population == 0:
+            break
+        eaten = world.core.grid.consumed.sum()
+        totals[steps] = np.array([eaten, world.agent_steps])
+        if steps in marks:
+            eaten, actions = totals[steps] - totals[max(steps - window, 0)]
+            shares = [would_eat(evolution.learner, world, food, probe) for food in (0, 1)]
+            yield steps, *shares, eaten / actions if actions else np.nan

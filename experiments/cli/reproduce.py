@@ -41,7 +41,7 @@ def reproduce(
 
     if not names:
         for name, reproduction in REPRODUCTIONS.items():
-            print(f"{name:21} {reproduction.paper or 'Extension'}: {reproduction.title}")
+            print(f"{name:21} {reproduction.heading}")
         for name, meaning in GROUPS.items():
             print(f"{name:21} {meaning}")
         return

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from handaxe.envs.core.files import fingerprint
 from handaxe.experiments.analysis.intervals import Estimate
 from handaxe.experiments.reproduction.claims import Case, Claim, Criterion, Source, judge
-from handaxe.experiments.reproduction.records import group_of
+from handaxe.experiments.reproduction.records import Description
 from handaxe.experiments.studies.folder import Folder
 
 Spec = dict[str, Any]  # a study, without its seed
@@ -113,18 +113,9 @@ class Lab:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reproduction:
-    name: str
-    title: str
-    paper: str = ""  # none for a question of our own, whose claims are all ours
-    classic: bool = False  # the paper is not one of the two on which the worlds are built
-    method: str
+class Reproduction(Description):
     studies: Callable[[Size], Specs] = lambda size: {}
     analyse: Callable[[Lab], None]
-
-    @property
-    def group(self) -> str:
-        return group_of(self.paper, self.classic)
 
 
 def reproduction(**fields: Any) -> Callable[[Callable[[Lab], None]], Reproduction]:

@@ -19,36 +19,36 @@ def _to_version_2(stored: Content) -> Content:
 FORMAT = Format("reproduction", _to_version_2, lambda stored: {"classic": False} | stored)
 
 
-def group_of(paper: str, classic: bool) -> str:
-    return "classics" if classic else "papers" if paper else "extensions"
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    name: str
+    title: str
+    paper: str = ""  # none for a question of our own, whose claims are all ours
+    classic: bool = False  # the paper is not one of the two on which the worlds are built
+    method: str
+
+    @property
+    def group(self) -> str:
+        return "classics" if self.classic else "papers" if self.paper else "extensions"
+
+    @property
+    def heading(self) -> str:
+        return f"{self.paper or 'Extension'}: {self.title}"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
-    name: str
-    title: str
-    paper: str  # none for an extension
-    classic: bool = False
-    method: str
+class Record(Description):
     size: str
     seed: int
     studies: dict[str, int]  # the subfolders, and how many runs each is to hold
-    notes: list[str]
     provenance: dict[str, Any]  # created, python, platform and packages
+    notes: list[str] = field(default_factory=list)
     captions: list[str] = field(default_factory=list)  # of figure-1.png and so on
     claims: list[Claim] = field(default_factory=list)
 
     @property
     def finished(self) -> bool:
         return bool(self.claims)
-
-    @property
-    def group(self) -> str:
-        return group_of(self.paper, self.classic)
-
-    @property
-    def heading(self) -> str:
-        return f"{self.paper or 'Extension'}: {self.title}"
 
 
 def figure_path(folder: Path, index: int, kind: str = "png") -> Path:

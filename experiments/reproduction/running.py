@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from handaxe.envs.core.files import DamagedFile
@@ -95,15 +95,10 @@ def _extinctions(study: Path) -> Iterator[str]:
 
 def _blank(reproduction: Reproduction, size: Size, seed: int, studies: dict[str, Study]) -> Record:
     return Record(
-        name=reproduction.name,
-        title=reproduction.title,
-        paper=reproduction.paper,
-        classic=reproduction.classic,
-        method=reproduction.method,
+        **{field.name: getattr(reproduction, field.name) for field in fields(records.Description)},
         size=size.name,
         seed=seed,
         studies={name: study.runs for name, study in studies.items()},
-        notes=[],
         provenance={"created": timestamp(), **environment()},
     )
 

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,12 @@ from handaxe.experiments.evolution import Evolution
 from handaxe.experiments.learning_curves import (
     COLUMNS,
     LEARNING_WORLD,
-    learning_curve,
     learning_curves,
     would_eat,
 )
 
 AUTHORS = json.loads(Path(__file__).with_name("authors_learning.json").read_text())
+learning_curve = partial(learning_curves, replicates=1)
 
 
 def disagreements(learner, replicates, **settings):

@@ -11,7 +11,7 @@ from handaxe.envs import ForagingConfig
 from handaxe.experiments import Evolution, RunSpec, evolve, load, run_study
 from handaxe.experiments.evolution.spec import Islands
 from handaxe.experiments.forks import SavedWorld
-from handaxe.experiments.learning_curves import learning_curve, learning_curves
+from handaxe.experiments.learning_curves import learning_curves
 
 BASE = SMALL.changed({"food_sources": 40, "max_food": 9, "max_age": 150, "min_population": 5})
 WORLD = {
@@ -152,16 +152,14 @@ def test_a_study_refuses_a_setting_that_is_idle(spec, message, tmp_path):
         run_study(spec, tmp_path)
 
 
-@pytest.mark.parametrize("function", [learning_curve, learning_curves])
-def test_the_keywords_of_learning_curves(function):
+def test_the_keywords_of_learning_curves():
     usual = {"learner": "perceptron", "after": [40], "window": 20, "seed": 1}
     others = {name: OF_A_RUN[name] for name in ("config", "learner", "seed", "learner_settings")}
     others |= {"after": [41], "window": 10, "probe": 2}
-    if function is learning_curves:
-        usual, others = usual | {"replicates": 1}, others | {"replicates": 2}
+    usual, others = usual | {"replicates": 1}, others | {"replicates": 2}
     assert_each_counts(
-        lambda **own: pd.DataFrame.to_csv(function(**usual | own)),
+        lambda **own: pd.DataFrame.to_csv(learning_curves(**usual | own)),
         others,
-        keywords_of(function),
+        keywords_of(learning_curves),
         may_refuse=True,
     )
