@@ -1,23 +1,81 @@
 """The tables of a study of `evolve`: of one world, of several islands, and after extinction."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from handaxe.agents.protocol import traits_of
 from handaxe.envs.foraging.census import MIDDLES, RUNNING_TOTALS
 from handaxe.envs.foraging.traits import KIND, Trait
 from handaxe.experiments.analysis.windows import late_start
+from handaxe.experiments.evolution import Evolution, genealogy, trees
 from handaxe.experiments.evolution.averages import Columns, column_means, emptied
+from handaxe.experiments.evolution.islands import Island
 from handaxe.experiments.evolution.records import Records
 from handaxe.experiments.evolution.results import averaged, recorded
+from handaxe.experiments.forks import SavedWorld
+from handaxe.experiments.kinds import Job, Tables
+from handaxe.experiments.storage.keys import section
 
 Frames = dict[str, Any]  # DataFrames, or dicts of columns
 Lacking = dict[str, list[str]]
 
 
-def frames_of(records: Records, steps: int) -> Frames:
+def tables_of(evolution: Evolution, job: Job) -> Tables:
+    """Those of a whole run, or of one island on its way to `joined_tables`."""
+    world = evolution.world
+    frames = _frames_of(evolution.records, job.settings["steps"])
+    if job.keep or evolution.spec.genealogy:
+        run = evolution.result()
+        frames |= {
+            name: getattr(run, name) for name in ("individuals", "diets") if name in job.keep
+        }
+        if run.genealogy is not None:
+            frames |= {"genealogy": run.genealogy, "individuals": run.individuals}
+    summary: dict[str, Any] = {"population": world.population, "agent_steps": world.agent_steps}
+    if isinstance(evolution, Island):
+        summary |= {"steps": evolution.inhabited_steps, "migrants": evolution.immigrants}
+        summary["lacking"] = _shares_lacking(traits_of(evolution.learner))
+        records = evolution.records
+        frames["sample"] = pd.DataFrame(records.sample(), columns=list(records.sampled))
+        return Tables(summary, frames)
+    files = {}
+    if "worlds" in job.keep:
+        files["worlds"] = SavedWorld.of(evolution, job.settings["learner"], {}).to_bytes()
+    return _finished(job, summary | {"steps": world.time, "migrants": 0}, frames, files)
+
+
+def joined_tables(job: Job, islands: Sequence[Tables]) -> Tables:
+    summary = {"steps": max(island.summary["steps"] for island in islands)} | {
+        name: sum(island.summary[name] for island in islands)
+        for name in ("population", "agent_steps", "migrants")
+    }
+    measures, lacking = section(job.settings, "measures"), islands[0].summary["lacking"]
+    frames = _joined_frames([island.frames for island in islands], measures, lacking)
+    if "genealogy" in frames:
+        frames["genealogy"] = genealogy.joined(frames["genealogy"].drop(columns="island"))
+    return _finished(job, summary, frames, {})
+
+
+def _finished(job: Job, summary: dict[str, Any], frames: Frames, files: dict[str, bytes]) -> Tables:
+    steps = summary["steps"]
+    if "genealogy" in frames:
+        table, living = (
+            frames[name] if name in job.keep else frames.pop(name)
+            for name in ("genealogy", "individuals")
+        )
+        made_from, islands = {"seed": job.seed, **job.settings}, job.settings["islands.count"]
+        files["trees"] = trees.to_bytes(
+            trees.tree_sequence(table, living, steps, made_from, islands)
+        )
+    ending = {"steps": steps, "extinct_at": None if summary["population"] else steps - 1}
+    late = _late_means(frames["averages"], job.settings["steps"])
+    return Tables(ending | summary | late, frames, files)
+
+
+def _frames_of(records: Records, steps: int) -> Frames:
     """Those that every run gives. It was meant to take `steps` steps."""
     history, agents = recorded(records)
     histogram = {
@@ -43,19 +101,13 @@ def frames_of(records: Records, steps: int) -> Frames:
     return frames
 
 
-def late_means(averages: Columns | pd.DataFrame, steps: int) -> dict[str, float]:
+def _late_means(averages: Columns | pd.DataFrame, steps: int) -> dict[str, float]:
     blocks = {name: np.asarray(column) for name, column in averages.items()}
     means = column_means(blocks, late_start(steps), steps)
     return {f"late_{name}": mean for name, mean in means.items()}
 
 
-def late_shares(read: Callable[[str], Any]) -> tuple[Any, Any] | None:
-    """The bins of aptitude and their late shares, from a run's Arrow tables."""
-    table = read("late_aptitudes")
-    return None if table is None else (MIDDLES, table["share"].to_numpy())
-
-
-def shares_lacking(traits: Mapping[str, Trait]) -> Lacking:
+def _shares_lacking(traits: Mapping[str, Trait]) -> Lacking:
     """For the columns of a mixture's traits, the columns of the shares of kinds that lack them."""
     return {
         f"{statistic}_{column}": [f"share_{traits[KIND].kinds[kind]}" for kind in trait.lacked_by]
@@ -66,7 +118,9 @@ def shares_lacking(traits: Mapping[str, Trait]) -> Lacking:
     }
 
 
-def joined_frames(islands: Sequence[Frames], measures: Collection[str], lacking: Lacking) -> Frames:
+def _joined_frames(
+    islands: Sequence[Frames], measures: Collection[str], lacking: Lacking
+) -> Frames:
     """Those of the whole population. Nothing tells how to pool `measures`: they stay by island."""
     each = {
         name: pd.concat(
@@ -114,7 +168,7 @@ def after_extinction(
         rows["agents"] *= 0
     else:
         rows = {"step": later, "population": 0, "agent_steps": summary["agent_steps"]}
-        if last["step"] >= summary["extinct_at"]:  # whoever it counts then died, and that was all
+        if last["step"] >= summary["extinct_at"]:  # the last row counts those who died last
             rows |= {total: int(last[total]) for total in RUNNING_TOTALS if total in last}
             rows["deaths"] += int(last["population"])
     kept = table[table["step"].isin(due)]
