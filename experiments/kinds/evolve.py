@@ -132,7 +132,7 @@ class Evolve(Kind):
         if settings["learner"] != "frozen":
             return 0.0
         plastic = "world.parts.plasticity.cost" in settings
-        return float(min(settings["steps"], LONGEST_PREDICTION) * (3e-3 if plastic else 8e-4))
+        return float(min(settings["steps"], LONGEST_PREDICTION) * (1.8e-3 if plastic else 6e-4))
 
     def distribution(self, read: Callable[[str], Any]) -> tuple[NDArray[Any], NDArray[Any]] | None:
         table = read("late_aptitudes")

@@ -8,9 +8,9 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from handaxe.envs.core.files import DamagedFile
+from handaxe.envs.core.progress import progress_bar
 from handaxe.experiments.analysis.figures import FORMATS, save_figure
 from handaxe.experiments.analysis.plots import styled
-from handaxe.experiments.progress import progress_bar
 from handaxe.experiments.reproduction import records
 from handaxe.experiments.reproduction.plan import Lab, Reproduction, Size
 from handaxe.experiments.reproduction.records import LEFT_OUT, Record, read_record, write_record
