@@ -8,12 +8,12 @@ import pandas as pd
 
 from handaxe.agents.protocol import Learner, LearnerFactory, is_built
 from handaxe.envs.core.checks import positive, whole
+from handaxe.envs.core.progress import progress_bar
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.config import LONGEST_RUN
 from handaxe.envs.foraging.state import EAT
 from handaxe.envs.streams import Seed, seed_sequence
 from handaxe.experiments.evolution import Evolution
-from handaxe.experiments.progress import progress_bar
 
 __all__ = ["learning_curves"]
 
