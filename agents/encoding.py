@@ -1,4 +1,4 @@
-"""Observations of a Gymnasium space, as the row of numbers that a Q learner reads."""
+"""Observations of a Gymnasium space, as the row of numbers that a learner reads."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -46,7 +46,7 @@ class Encoding:
         if wide and needs != "numbers":
             raise ValueError(
                 f"this learner needs observations of 0 and 1 or a discrete space, got {space}; "
-                "'deep' takes any numbers"
+                "'deep' and brains take any numbers"
             )
         return cls(shape=space.shape)
 
@@ -57,17 +57,25 @@ class Encoding:
         return sum(self.sizes) or math.prod(self.shape)
 
     def __call__(self, observation: Any) -> NDArray[np.float32]:
-        given = np.asarray(observation)
-        if given.shape != self.shape:
-            raise ValueError(f"an observation must have shape {self.shape}, got {given.shape}")
+        return np.asarray(self.rows(np.asarray(observation)[None])[0])
+
+    def rows(self, observations: Any) -> NDArray[np.float32]:
+        """A row for each of a vector environment's observations."""
+        is_tuple = isinstance(observations, tuple)  # which has an array for each part
+        given = np.stack(observations, axis=1) if is_tuple else np.asarray(observations)
+        if given.shape[1:] != self.shape:
+            raise ValueError(f"an observation must have shape {self.shape}, got {given.shape[1:]}")
+        flat = given.reshape(len(given), -1)
         if not self.sizes:
-            return given.astype(np.float32).ravel()
-        digits = given.ravel() - self.starts
-        if not ((digits >= 0) & (digits < self.sizes) & (digits % 1 == 0)).all():
-            raise ValueError(f"the observation {observation!r} is outside its space")
-        digits, row = digits.astype(np.int64), np.zeros(self.inputs, np.float32)
+            return flat.astype(np.float32)
+        digits = flat - self.starts
+        inside = ((digits >= 0) & (digits < self.sizes) & (digits % 1 == 0)).all(axis=1)
+        if not inside.all():
+            raise ValueError(f"the observation {given[~inside][0]} is outside its space")
+        digits, rows = digits.astype(np.int64), np.zeros((len(given), self.inputs), np.float32)
         if self.binary:
-            row[:] = np.ravel_multi_index(tuple(digits), self.sizes) >> np.arange(row.size) & 1
+            numbers = np.ravel_multi_index(tuple(digits.T), self.sizes)
+            rows[:] = numbers[:, None] >> np.arange(self.inputs) & 1
         else:
-            row[np.cumsum(self.sizes) - self.sizes + digits] = 1
-        return row
+            np.put_along_axis(rows, np.cumsum(self.sizes) - self.sizes + digits, 1, axis=1)
+        return rows

@@ -21,6 +21,11 @@ from handaxe.envs.core.checks import user_path
 from handaxe.envs.core.names import canonical, resolve
 from handaxe.envs.foraging.traits import Trait
 
+BRAINS = {
+    "sarsa": "handaxe.agents.brains.sarsa:Sarsa",
+    "recurrent": "handaxe.agents.brains.recurrent:Recurrent",
+    "hebbian": "handaxe.agents.brains.hebbian:Hebbian",
+}
 LEARNERS = {
     "reactive": "handaxe.agents.foraging.reactive:Reactive",
     "perceptron": "handaxe.agents.foraging.perceptron:Perceptron",
@@ -30,6 +35,7 @@ LEARNERS = {
     "deep-torch": "handaxe.agents.foraging.deep_torch:TorchDeep",
     "sb3-dqn": "handaxe.agents.sb3.learners:PrivateDQN",
     "sb3-dqn-shared": "handaxe.agents.sb3.learners:SharedDQN",
+    **BRAINS,
     "frozen": "handaxe.agents.foraging.frozen:Frozen",
     "mixture": "handaxe.agents.foraging.mixture:Mixture",
 }

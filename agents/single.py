@@ -14,38 +14,33 @@ from numpy.typing import NDArray
 
 from handaxe.agents.brain import Brain, is_brain
 from handaxe.agents.encoding import Encoding, Needs
-from handaxe.agents.engine.lane_learner import LaneLearner
-from handaxe.agents.engine.settings import RecordedSettings
-from handaxe.agents.protocol import Experience, LearnerSpec, learn_alone
-from handaxe.agents.registry import LEARNERS, find_learner, learner_name, make_learner
+from handaxe.agents.engine.settings import LearnerSettings, RecordedSettings
+from handaxe.agents.protocol import Experience, LearnerSpec, is_built, learn_alone
+from handaxe.agents.registry import BRAINS, LEARNERS, find_learner, learner_name, make_learner
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import choice, real, user_path, whole
 from handaxe.envs.core.files import Content, DamagedFile, Format, PathLike
 from handaxe.envs.core.names import name_of
 from handaxe.envs.streams import Seed, seed_sequence
 
-Q_LEARNERS = tuple(name for name in LEARNERS if name not in ("frozen", "mixture"))
+Q_LEARNERS = tuple(name for name in LEARNERS if name not in (*BRAINS, "frozen", "mixture"))
 FORMAT = Format("Q agent")
 
 _ONE = np.ones(1, np.bool_)
 
 
 class SingleAgent:
-    """A population of one founder. `learner` is a `Brain`, or one of `Q_LEARNERS`, or a name."""
+    """A population of one founder. `learner` is a name, a `Brain`, or another learner's class."""
 
     def __init__(
         self,
-        learner: str | type[Brain],
+        learner: Any,
         observation_space: spaces.Space[Any],
-        action_space: spaces.Space[Any],
+        action_space: Any,
         seed: Seed = None,
         **settings: Any,
     ) -> None:
-        factory = _factory(learner)
-        if not isinstance(action_space, spaces.Discrete):
-            raise ValueError(f"action_space must be Discrete for {learner!r}, got {action_space}")
-        needs: Needs = "bits" if issubclass(factory, LaneLearner) else "numbers"
-        encoding = Encoding.of(observation_space, "index" if _name(learner) == "tabular" else needs)
+        encoding = encoding_for(learner, observation_space, action_space)
         learner_seed = int(seed_sequence(seed).generate_state(1, np.uint64)[0])
         self._build(learner, encoding, action_space, learner_seed, settings)
         self.learner.inherit(np.zeros(1, np.int64), np.zeros(1, np.int64))
@@ -86,6 +81,8 @@ class SingleAgent:
 
     def save(self, path: PathLike) -> None:
         """Write a NumPy archive with no pickle in it. An older file stays until this is whole."""
+        if not isinstance(getattr(self.learner, "settings", None), LearnerSettings):
+            raise ValueError(f"only brains and built-in learners can be saved, and not {self.name}")
         header = {
             "learner": self.name,
             "settings": vars(self.learner.settings),
@@ -124,7 +121,7 @@ class SingleAgent:
 
     def _build(
         self,
-        learner: str | type[Brain],
+        learner: Any,
         encoding: Encoding,
         action_space: "spaces.Discrete[Any]",
         seed: int,
@@ -147,22 +144,34 @@ def _with_text_header(content: bytes) -> tuple[Content, Arrays] | None:
     return None
 
 
-def _name(learner: str | type[Brain]) -> str:
-    return learner_name(learner) if isinstance(learner, str) else name_of(learner)
+def _name(learner: Any) -> str:
+    return learner_name(learner) if isinstance(learner, str) else name_of(_class_of(learner))
 
 
-def _factory(learner: str | type[Brain]) -> Any:
+def _factory(learner: Any) -> Any:
     if isinstance(learner, str) and ":" not in learner:
-        return find_learner(choice("learner", learner, Q_LEARNERS))
+        return find_learner(choice("learner", learner, [*Q_LEARNERS, *BRAINS]))
     factory = find_learner(learner) if isinstance(learner, str) else learner
-    if not is_brain(factory):
-        raise ValueError(
-            f"learner must be a Brain or one of {', '.join(Q_LEARNERS)}, got {learner!r}"
-        )
+    if not (is_brain(factory) or hasattr(_class_of(factory), "inherit")) or is_built(factory):
+        raise ValueError(f"learner must be a name, or the class of a learner, got {learner!r}")
+    if getattr(_class_of(factory), "traits", None):
+        raise ValueError(f"{_name(learner)} has traits, which need a foraging world to keep them")
     return factory
 
 
-def agent_factory(learner: str | type[Brain], **settings: Any) -> Callable[..., SingleAgent]:
+def _class_of(factory: Any) -> Any:
+    return factory.func if isinstance(factory, partial) else factory
+
+
+def encoding_for(learner: Any, sees: spaces.Space[Any], does: spaces.Space[Any]) -> Encoding:
+    """How a learner reads an environment's observations. Spaces that do not fit it are refused."""
+    needs: Needs = getattr(_class_of(_factory(learner)), "encoding_needs", "numbers")
+    if not isinstance(does, spaces.Discrete):
+        raise ValueError(f"action_space must be Discrete for {_name(learner)!r}, got {does}")
+    return Encoding.of(sees, needs)
+
+
+def agent_factory(learner: Any, **settings: Any) -> Callable[..., SingleAgent]:
     """`make_agent(observation_space, action_space, seed)` for a learner. It can be pickled."""
     _factory(learner)
     return partial(SingleAgent, learner, **settings)

@@ -1,9 +1,8 @@
 """A population of one `Brain`. All that a learner can do follows from what the brain declares."""
 
-import inspect
 import math
 from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,72 +10,32 @@ from numpy.typing import NDArray
 
 from handaxe.agents.brain import Brain, Memory, Weights
 from handaxe.agents.engine import thinking
+from handaxe.agents.engine.brain_settings import (
+    MAY_TAKE,
+    BrainSettings,
+    heritable_traits,
+    program_of,
+    taken_by_name,
+    uses_in_arrays,
+)
 from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
 from handaxe.agents.engine.exploration import shared_rates
 from handaxe.agents.engine.loop import Kernels
-from handaxe.agents.engine.settings import LearnerSettings, heritable_trait
 from handaxe.agents.protocol import Experience, LearnerSpec
-from handaxe.envs.compiler.calling import Call
+from handaxe.envs.compiler.calling import NOTHING, Call
 from handaxe.envs.compiler.lanes import aligned_zeros, padded
-from handaxe.envs.compiler.program import CodeError, Program
 from handaxe.envs.compiler.records import Field, Record
 from handaxe.envs.core.arrays import Arrays, checked_actions, per_slot, unpack_bits
-from handaxe.envs.core.checks import choice, fits_in_memory, hint
-from handaxe.envs.core.declaring import function_of, members, settings_of
+from handaxe.envs.core.checks import fits_in_memory
+from handaxe.envs.core.declaring import members, settings_of
 from handaxe.envs.core.luck import RANDOM_METHODS
-from handaxe.envs.core.settings import checked_as, limits_of
 from handaxe.envs.foraging import ForagingWorld
-from handaxe.envs.foraging.traits import LARGEST, Normal, Trait
+from handaxe.envs.foraging.traits import Normal
 from handaxe.envs.streams import new_stream
 
 INBORN = "inborn_"  # before the name of weights as they were at birth
-_PARAMETERS = {
-    "act": ("me", "seen", "rng"),
-    "learn": ("me", "seen", "action", "reward", "next_seen"),
-}
-_MAY_TAKE = ("terminated", "rng")  # `learn`, by name
-
-
-class BrainSettings(LearnerSettings):
-    """Has a brain's settings in its `vars`, and knows from the code where each one counts."""
-
-    __slots__ = ("_unused", "of_births", "of_founders", "of_learning")
-
-    def __init__(self, brain: Brain, program: Program) -> None:
-        vars(self).update(vars(brain), heritable=dict(brain.heritable or {}))
-        kind, names = type(brain), set(vars(brain)).difference(settings_of(Brain))
-        unread = names - program.names("act")
-        in_learn = program.names("learn") if hasattr(kind, "learn") else set()
-        at_births = _named_by(kind, Weights, "mutation", "low", "high")
-        lasting = _named_by(kind, Memory, "shape") | in_learn
-        founding = _named_by(kind, Memory, "initial")
-        self.of_learning = tuple(
-            unread & in_learn - at_births - founding - _named_by(kind, Memory, "shape")
-        )
-        self.of_births = tuple(unread & at_births - lasting)
-        self.of_founders = tuple(unread & _named_by(kind, Weights, "initial") - at_births - lasting)
-
-        idle = dict.fromkeys(
-            unread - lasting - at_births - founding, f"{kind.__name__} never reads it"
-        )
-        idle |= dict.fromkeys(() if brain.learning else self.of_learning, "learning is false")
-        defaults = settings_of(kind)
-        self._unused = {k: why for k, why in idle.items() if vars(brain)[k] != defaults[k].default}
-        self._unused |= {f"heritable.{k}": idle[k] for k in brain.heritable or () if k in idle}
-
-    def unused(self) -> dict[str, str]:
-        return dict(self._unused)
-
-
-def _named_by(kind: type[Brain], declaration: type[Memory], *fields: str) -> set[str]:
-    """The settings that stand in these fields of a brain's arrays."""
-    values = [
-        getattr(array, field) for array in members(kind, declaration).values() for field in fields
-    ]
-    for value in values:
-        values += vars(value).values() if isinstance(value, Normal) else ()
-        values += value if isinstance(value, tuple | list) else ()
-    return {value for value in values if isinstance(value, str)}
+_LINE = 8  # numbers in a cache line, at the start of which each row begins
+_TAKEN = ("inputs", "actions", "stream")  # names that a brain cannot give to anything
 
 
 class Placed(NamedTuple):
@@ -92,16 +51,20 @@ class BrainLearner(PortableLearner):
     _calls: tuple[Call, ...] = ()  # of `act` and `learn`, which hold addresses in this process
 
     def __init__(self, kind: type[Brain], spec: LearnerSpec, /, **settings: Any) -> None:
-        self.brain, self.program = kind, _program_of(kind)
+        for name in [*settings_of(kind), *members(kind, Memory)]:
+            if name in _TAKEN or name.startswith(INBORN):
+                raise ValueError(f"{kind.__name__} needs another name for {name}, which is taken")
+        self.brain, self.program = kind, program_of(kind)
         brain = kind(**settings)
         self.learning, self.gains_skill = brain.learning, brain.gains_skill
         self._values = {k: v for k, v in vars(brain).items() if k not in ("heritable", "learning")}
         self._values |= {"inputs": spec.inputs, "actions": spec.actions}
-        self.traits = _traits(brain)
+        self.traits = heritable_traits(brain)
         self._inherited: Arrays = {}  # each heritable setting, as the world keeps it
         self.placed = _layout(kind, self._values, spec)
+        brains = _new_brains(self.placed, spec)
         core = LearnerCore(
-            brains := _new_brains(self.placed, spec),
+            brains,
             np.zeros(brains.genome.shape[1]),
             new_stream(spec.seed),
             shared_rates(None),
@@ -141,7 +104,7 @@ class BrainLearner(PortableLearner):
         valid = per_slot("valid", experience.valid, bool, count)
         ended = per_slot("terminal", experience.terminal, bool, count)
         after = self._rows("next_observations", experience.next_observations)
-        if "terminated" not in _taken_by_name(self.brain):
+        if "terminated" not in taken_by_name(self.brain):
             after[ended] = 0  # nothing follows, which is what a linear brain then expects
         transitions = (
             self._rows("observations", experience.observations),
@@ -162,37 +125,35 @@ class BrainLearner(PortableLearner):
     def _call(self, method: str) -> Call:
         if set(self.traits) - set(self._inherited):
             raise ValueError("heritable settings need a foraging world, which keeps them")
-        brains, values = self.core.brains, self._values
-        in_shapes = {"inputs", "actions"} | _named_by(self.brain, Memory, "shape")
-        changing = {name: Field(array, 0) for name, array in self._inherited.items()}
-        fields = {
+        seen, by_name = (self.spec.inputs,), []
+        parameters: list[Any]
+        if method == "act":
+            answer, parameters = thinking.ACTION, ["self", "me", seen, "rng"]
+        else:
+            answer, parameters = NOTHING, ["self", "me", seen, None, None, seen, None, "rng"]
+            by_name = [name if name in taken_by_name(self.brain) else "" for name in MAY_TAKE]
+        records, compiled = self._records(), self.spec.compiled
+        return Call(self.program, method, records, tuple(parameters), answer, compiled, by_name)
+
+    def _records(self) -> dict[str, Record]:
+        """What a brain's code sees as `self`, `me` and `rng`."""
+        brains = self.core.brains
+        # Lengths are compiled in, so that loops unroll. Other settings change without compiling.
+        lengths = sorted({"inputs", "actions", *_in_shapes(self.brain)})
+        constants = {name: self._values[name] for name in lengths}
+        shared = {k: v for k, v in self._values.items() if k not in {*constants, *self.traits}}
+        varying = {name: Field(array, 0) for name, array in self._inherited.items()}
+        varying["learning"] = Field(brains.learning)
+        arrays = {
             name: Field(brains.rows, 0, declared.shape, "clip", start=span.start)
             for name, (declared, span) in self.placed.items()
         }
-        records = {
-            "self": Record(
-                "this brain",
-                changing | {"learning": Field(brains.learning)},
-                {k: v for k, v in values.items() if k not in in_shapes | set(self.traits)},
-                {name: values[name] for name in sorted(in_shapes)},
-                is_self=True,
-            ),
-            "me": Record("an individual", fields),
-            "rng": Record(
-                "rng", {"stream": Field(brains.luck, None, (1,), "clip")}, methods=RANDOM_METHODS
-            ),
+        stream = {"stream": Field(brains.luck, None, (1,), "clip")}
+        return {
+            "self": Record("this brain", varying, shared, constants, is_self=True),
+            "me": Record("an individual", arrays),
+            "rng": Record("rng", stream, methods=RANDOM_METHODS),
         }
-        seen = (self.spec.inputs,)
-        if method == "act":
-            parameters = "self", "me", seen, "rng"
-            return Call(
-                self.program, method, records, parameters, thinking.ACTION, self.spec.compiled
-            )
-        by_name = [name if name in _taken_by_name(self.brain) else "" for name in _MAY_TAKE]
-        parameters = "self", "me", seen, None, None, seen, None, "rng"
-        return Call(
-            self.program, method, records, parameters, compiled=self.spec.compiled, by_name=by_name
-        )
 
     def _take_traits(self, world: ForagingWorld) -> None:
         self._inherited = {name: world.trait_array(name) for name in self.traits}
@@ -222,108 +183,51 @@ class BrainLearner(PortableLearner):
 @lru_cache(maxsize=4)
 def _all_observations(inputs: int) -> NDArray[np.float64]:
     """Looking an observation up is quicker than unpacking its bits."""
-    table = aligned_zeros((2**inputs, inputs + -inputs % 8), float)
+    table = aligned_zeros((2**inputs, inputs + -inputs % _LINE), float)
     table[:, :inputs] = unpack_bits(np.arange(2**inputs), inputs)
     return table
-
-
-def _program_of(kind: type[Brain]) -> Program:
-    if not hasattr(kind, "act"):
-        raise CodeError(f"the brain {kind.__name__} needs the method act(self, me, seen, rng)")
-    program = Program([name for name in _PARAMETERS if hasattr(kind, name)], kind)
-    called = {name for _, name in program.members}
-    for name, member in members(kind).items():
-        function = function_of(member)
-        if name in _PARAMETERS:
-            named = dict.fromkeys(_taken_by_name(kind) if name == "learn" else ())
-            try:
-                inspect.signature(getattr(object.__new__(kind), name)).bind(
-                    *_PARAMETERS[name], **named
-                )
-            except TypeError:
-                problem = f"it must take (self, {', '.join(_PARAMETERS[name])})"
-                raise CodeError.at(function, problem) from None
-        elif function and name in vars(kind) and name not in called and not name.startswith("_"):
-            problem = f"neither act nor learn calls {name}{hint(name, _PARAMETERS)}"
-            raise CodeError.at(function, problem)
-    return program
-
-
-def _taken_by_name(kind: Any) -> list[str]:
-    return [name for name in _MAY_TAKE if name in inspect.signature(kind.learn).parameters]
-
-
-def _traits(brain: Brain) -> dict[str, Trait]:
-    kind, traits = type(brain), {}
-    declared = _named_by(kind, Memory, "shape", "initial") | _named_by(
-        kind, Weights, "mutation", "low", "high"
-    )
-    numbers = [name for name, value in vars(brain).items() if type(value) is float]
-    for key, given in sorted((brain.heritable or {}).items()):
-        if key in declared:
-            raise ValueError(
-                f"{key} cannot be heritable, since {kind.__name__} declares arrays by it"
-            )
-        name = choice("a heritable setting, which must be a float,", key, numbers)
-        annotation = settings_of(kind)[name].annotation
-        limits = limits_of(annotation)
-        usual = max(limits.low, -LARGEST), min(limits.high, LARGEST)
-        traits[name] = heritable_trait(
-            name, given, vars(brain)[name], usual, partial(_checked, annotation)
-        )
-    return traits
-
-
-def _checked(annotation: Any, name: str, value: Any) -> Any:
-    return checked_as(name, annotation, value)
 
 
 def _layout(kind: type[Brain], values: Mapping[str, Any], spec: LearnerSpec) -> dict[str, Placed]:
     arrays = members(kind, Weights) | members(kind, Memory)  # the weights come first
     shapes = {name: array.lengths(name, values) for name, array in arrays.items()}
-    # Weights are held twice, and while a state is saved, all is held once more.
-    size = 8 * sum(
-        math.prod(shapes[name]) * (1 + isinstance(arrays[name], Weights)) for name in arrays
+    sizes = {name: math.prod(shape) for name, shape in shapes.items()}
+    # Weights are also held as they were at birth, and mutation keeps some rows of its own.
+    genes = sum(sizes[name] for name in members(kind, Weights))
+    numbers = (sum(sizes.values()) + genes) * spec.slots + thinking.MUTATION_ROWS * genes
+    fits_in_memory(
+        8 * numbers + spec.other_memory,
+        **{name: values[name] for name in _in_shapes(kind)},
+        **{"max_population": spec.slots, f"the shapes of {kind.__name__}": shapes},
     )
-    named = {key: values[key] for key in sorted(_named_by(kind, Memory, "shape"))}
-    causes = {"max_population": spec.slots, **named, f"the shapes of {kind.__name__}": shapes}
-    fits_in_memory(size * spec.slots + spec.other_memory, **causes)
     placed, start = {}, 0
     for name, array in arrays.items():
-        if name.startswith(INBORN) or name == "stream":
-            raise ValueError(f"{kind.__name__} needs another name for {name}, which results use")
-        placed[name] = Placed(
-            array.resolved(name, values), slice(start, start + math.prod(shapes[name]))
-        )
-        start = placed[name].span.stop
+        placed[name] = Placed(array.resolved(name, values), slice(start, start + sizes[name]))
+        start += sizes[name]
     return placed
 
 
+def _in_shapes(kind: type[Brain]) -> list[str]:
+    return sorted(name for name, uses in uses_in_arrays(kind).items() if "shape" in uses)
+
+
 def _new_brains(placed: Mapping[str, Placed], spec: LearnerSpec) -> thinking.Brains:
-    numbers = max((span.stop for _, span in placed.values()), default=0)
-    numbers += -numbers % 8 if numbers > 8 else 0  # so that each row starts a cache line
-    weights = [pair for pair in placed.values() if isinstance(pair.declared, Weights)]
+    weights = [array for array in placed.values() if isinstance(array.declared, Weights)]
     genes = max((span.stop for _, span in weights), default=0)
-    rows, mutation = (
-        aligned_zeros((spec.slots, numbers), float),
-        aligned_zeros((6, padded(genes)), float),
-    )
-    generator = np.random.default_rng(spec.seed)
-    for declared, span in placed.values():
-        start = declared.initial
-        if isinstance(start, Normal):
-            shape = rows[:, span].shape
-            drawn = generator.normal(0, start.sd, shape) * (generator.random(shape) < start.rate)
-            rows[:, span] = drawn.clip(declared.low, declared.high)
-        else:
-            rows[:, span] = start.ravel()
-    for declared, span in weights:
-        is_normal = isinstance(declared.mutation, Normal)
-        size, rate = vars(declared.mutation).values() if is_normal else (declared.mutation, 1)
-        facts = size, rate * (size > 0), 1 / (rate or 1), is_normal, declared.low, declared.high
-        mutation[:, span] = np.reshape(facts, (-1, 1))
+    rows = _founders(placed, spec)
     genome = aligned_zeros((spec.slots, padded(genes)), float)
     genome[:, :genes] = rows[:, :genes]
+    mutation = aligned_zeros((thinking.MUTATION_ROWS, padded(genes)), float)
+    for declared, span in weights:
+        is_normal = isinstance(declared.mutation, Normal)
+        size = declared.mutation.sd if is_normal else declared.mutation
+        rate = declared.mutation.rate if is_normal else 1.0
+        mutation[thinking.SIZE, span] = size
+        mutation[thinking.RATE, span] = rate if size else 0
+        mutation[thinking.PER_RATE, span] = 1 / rate if rate else 0
+        mutation[thinking.IS_NORMAL, span] = is_normal
+        mutation[thinking.LOW, span] = declared.low
+        mutation[thinking.HIGH, span] = declared.high
     return thinking.Brains(
         genome=genome,
         rows=rows,
@@ -335,3 +239,21 @@ def _new_brains(placed: Mapping[str, Placed], spec: LearnerSpec) -> thinking.Bra
         seen=np.zeros((0, spec.inputs)),
         held=np.zeros(genes),
     )
+
+
+def _founders(placed: Mapping[str, Placed], spec: LearnerSpec) -> thinking.Rows:
+    """A row for each slot, before the mutation that every founder gets."""
+    length = max((span.stop for _, span in placed.values()), default=0)
+    if length > _LINE:
+        length += -length % _LINE
+    rows = aligned_zeros((spec.slots, length), float)
+    generator = np.random.default_rng(spec.seed)
+    for declared, span in placed.values():
+        initial, shape = declared.initial, rows[:, span].shape
+        if isinstance(initial, Normal):
+            hit = generator.random(shape) < initial.rate
+            drawn = np.where(hit, generator.normal(0, initial.sd, shape), 0)
+            rows[:, span] = drawn.clip(declared.low, declared.high)
+        else:
+            rows[:, span] = initial.ravel()
+    return rows

@@ -176,6 +176,7 @@ class LaneLearner(PortableLearner):
     """
 
     all_values: Any
+    encoding_needs = "bits"
     by_lane: ClassVar[tuple[str, ...]] = ()
 
     def __init__(

@@ -36,10 +36,13 @@ class LearnerSettings:
 
     def changed(self, reason: str, names: Iterable[str]) -> dict[str, str]:
         """Those of `names` that are not at their default, as `unused` returns them."""
-        defaults = {setting.name: setting.default for setting in fields(self)}
+        defaults = self.defaults()
         found = [name for name in names if getattr(self, name) != defaults[name]]
         found += [f"heritable.{name}" for name in names if name in getattr(self, "heritable", ())]
         return dict.fromkeys(found, reason)
+
+    def defaults(self) -> dict[str, Any]:
+        return {setting.name: setting.default for setting in fields(self)}
 
 
 @settings

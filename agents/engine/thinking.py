@@ -24,14 +24,14 @@ from handaxe.envs.compiler.lanes import (
     store,
     where,
 )
-from handaxe.envs.foraging.state import EXTENT, World
-from handaxe.envs.streams import Stream, bits_at, lane_bits, next_bits, skipped, two_units
+from handaxe.envs.foraging.state import EXTENT, STEP, World
+from handaxe.envs.streams import Stream, lane_bits, next_bits, skipped, two_units
 
 Rows = NDArray[np.float64]
-SIZE, RATE, PER_RATE, IS_NORMAL, LOW, HIGH = range(6)  # the rows of `Brains.mutation`
+MUTATION_ROWS = 6
+SIZE, RATE, PER_RATE, IS_NORMAL, LOW, HIGH = range(MUTATION_ROWS)  # those of `Brains.mutation`
 _DRAWS_APART = np.uint64(32)  # in bits: where each slot's luck begins in one long stream
 _TOGETHER = 64  # slots that all learn, and then all act, so that their work overlaps in time
-_FOR_LEARNING = np.uint64(2**40)  # far from the numbers that acting takes from the stream
 
 
 class Brains(NamedTuple):
@@ -78,20 +78,19 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
             call_user(learning, brains.calls[1], (slot, slot, *transition, 0))
 
     def think(core: Any, world: World, active: Any, may_learn: bool) -> None:
-        agents, brains, key_to_learn = (
-            world.agents,
-            core.brains,
-            bits_at(core.stream[0], _FOR_LEARNING),
-        )
-        seen, key = brains.seen, next_bits(core.stream)
+        agents, brains, seen = world.agents, core.brains, core.brains.seen
         brains.learning[0] = may_learn = may_learn and core.learning
+        # These are the draws that `learn` and `act` would take, if Python called them.
+        learns = can_learn and may_learn and world.tally[STEP] > 0
+        key_to_learn = next_bits(core.stream) if learns else np.uint64(0)
+        key = next_bits(core.stream)
         clear_actions_of_the_dead(agents, world.tally[EXTENT])
         for start in range(0, world.tally[EXTENT], _TOGETHER):
             waiting = learners = 0
             for first in range(start, min(start + _TOGETHER, world.tally[EXTENT]), WIDTH):
                 waiting |= as_bits(load(active, first)) << first - start
                 learners |= as_bits(load(agents.age, first) > 0) << first - start
-            learners &= waiting if can_learn and may_learn else 0
+            learners &= waiting if learns else 0
             while learners:
                 slot, learners = np.uint64(start + lowest_bit(learners)), learners & learners - 1
                 before = seen[np.uint32(agents.last_observation[slot])]
@@ -111,7 +110,7 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
     def learn(
         core: Any, slots: Any, before: Rows, taken: Any, rewards: Rows, after: Rows, ended: Any
     ) -> None:
-        core.brains.learning[0], key = True, bits_at(core.stream[0], _FOR_LEARNING)
+        core.brains.learning[0], key = True, next_bits(core.stream)
         for slot in slots:
             transition = before[slot], taken[slot], rewards[slot], after[slot], ended[slot]
             teach(core.brains, np.uint64(slot), key, transition)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from handaxe.agents.brain import Brain, is_brain
 from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.protocol import LearnerSpec
 from handaxe.agents.registry import names_code
@@ -27,6 +28,11 @@ def as_function(policy: Any, spec: LearnerSpec) -> tuple[Policy, bool]:
     policy = _found(policy)
     if isinstance(policy, list | tuple | np.ndarray):
         return partial(_looked_up, _checked_table(policy, spec)), True
+    if is_brain(policy) or isinstance(policy, Brain):
+        raise ValueError(
+            "a brain is no frozen policy, since each individual has its own weights; run it as "
+            "the learner, with learning=False"
+        )
     if isinstance(policy, SingleAgent):
         _check_agent(policy, spec)
         return partial(_greedy_chances, policy), True
@@ -75,6 +81,11 @@ def _checked_table(policy: Any, spec: LearnerSpec) -> NDArray[np.float64]:
 
 
 def _check_agent(agent: SingleAgent, spec: LearnerSpec) -> None:
+    if not hasattr(agent.learner, "values"):
+        raise ValueError(
+            f"a frozen agent is followed by its Q values, which {agent.name} does not have; give "
+            "as the policy a function that uses its `arrays`"
+        )
     space = agent.action_space
     if (agent.encoding.shape, space.start, space.n) != ((spec.inputs,), 0, spec.actions):
         raise ValueError(

@@ -73,6 +73,7 @@ class Tabular(LaneLearner):
     """Takes the fields of `TabularSettings` as keywords."""
 
     kernels, all_values = q_kernels(_evaluate, _update, _learned, _develop)
+    encoding_needs = "index"
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
         checked, values = TabularSettings(**settings), room_for_values(spec)

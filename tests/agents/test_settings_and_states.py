@@ -10,7 +10,7 @@ from brains import assert_same_arrays, founded
 
 from handaxe.agents import LEARNERS, RecordedSettings, make_learner
 from handaxe.agents.population import live, populate
-from handaxe.agents.registry import find_learner
+from handaxe.agents.registry import BRAINS, find_learner
 from handaxe.envs import ForagingConfig
 
 TINY = ForagingConfig(
@@ -71,7 +71,7 @@ def outcome(name, settings):
     return [array.tobytes() for array in weights + shown]
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name not in BRAINS])
 def test_every_setting_changes_the_run_or_is_refused_by_name(name):
     names = {field.name for field in fields(lived(name, {}, 0)[1].settings)}
     for context in (own for own in CONTEXTS if own.keys() <= names):
@@ -117,7 +117,7 @@ def damaged(array):
 
 @pytest.mark.kernels
 @pytest.mark.filterwarnings("ignore:overflow")
-@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "sb3-dqn"])
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name not in ("sb3-dqn", *BRAINS)])
 def test_a_damaged_array_is_refused_by_name_or_leaves_a_learner_that_works(name):
     small = {"memory": 3, "batch_size": 4, "target_interval": 2, "hidden": [3]}
     world, learner = lived(name, small if name.startswith(("deep", "sb3")) else {})
@@ -149,7 +149,9 @@ def test_a_damaged_array_is_refused_by_name_or_leaves_a_learner_that_works(name)
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_learner_goes_on_after_arriving_in_read_only_buffers(name):
-    heritable = {} if "-" in name else {"heritable": {"epsilon": 0.1}}
+    heritable = (
+        {} if "-" in name or name in ("recurrent", "hebbian") else {"heritable": {"epsilon": 0.1}}
+    )
     buffers, original = [], lived(name, heritable, steps=3)
     data = pickle.dumps(original, protocol=5, buffer_callback=buffers.append)
     copy = pickle.loads(data, buffers=[bytes(buffer) for buffer in buffers])
