@@ -43,9 +43,10 @@ LEARNED = [*Q_LEARNERS, *TUNED, *(name for name in AGENTS if name.endswith("-pre
 _REVERSALS = [name for name in TASKS if "reversal" in name]
 # The slow agents play these tasks, unless others are named.
 USUAL_TASKS = {
+    **{name: ["artifact", "tracking-10"] for name in ("trial-and-error", "insight", "fictitious")},
     "deep": [*GROUPS["foraging"], "foraging-reversal"],
     "ppo-pretrained": [
-        *("artifact-2", "artifact-10", "artifact-hard", "foraging-reversal", "commons"),
+        *("artifact-2", "artifact-10", "foraging-reversal", "commons"),
         *GROUPS["foraging"],
     ],
     "recurrent-ppo-pretrained": ["artifact-2", "foraging-sparse", *_REVERSALS],
@@ -102,7 +103,8 @@ def search_memoryless():
     """Train the memoryless artifact agent, on other worlds than those of the table."""
     shares, rows = [0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0], []
     for task in KEEP:
-        found = [score(partial(RetracingAgent, keep=keep), task, SEARCH_SEED) for keep in shares]
+        agents = [partial(RetracingAgent, keep=keep, scaled_step=0.5) for keep in shares]
+        found = [score(agent, task, SEARCH_SEED) for agent in agents]
         rows.append([task, *(number(each.score.item()) for each in found)])
     print_table(
         "`memoryless`, by the share of a probe that it keeps", ["task", *map(str, shares)], rows
@@ -199,7 +201,7 @@ def summary(scores):
         fair = scores[(scores.task == name) & scores.ceiling.notna()].sort_values("score")
         trivial, learned = (fair[fair.agent.isin(agents)].iloc[-1] for agents in (TRIVIAL, LEARNED))
         best = fair.iloc[-1]
-        row = [f"`{name}-v{task.version}`", f"{best.floor:g}", number(trivial.score)]
+        row = [f"`{name}-v{task.version}`", f"{best.floor:g}", cell(trivial)]
         row += [f"{cell(learned)} `{learned.agent}`", f"{number(best.score)} `{best.agent}`"]
         rows.append([*row, number(best.ceiling), resting_bound(task)])
     header = ["task", "floor", "best trivial", "best learned", "best of all", "ceiling", "at rest"]

@@ -54,7 +54,9 @@ _ENTRIES = {
     "reversal-hard": _reversal(1, vary={"season_length": (200, 1000), "reliability": (0.55, 0.58)}),
     "artifact-easy": _artifact(1, 2, vary=_NOISY),
     "artifact-medium": _artifact(1, 10, vary=_NOISY | {"optimum_drift": (0.0, 0.005)}),
-    "artifact-hard": _artifact(1, 50, tier="hard", vary=_NOISY | {"optimum_drift": (0.0, 0.002)}),
+    "artifact-hard": _artifact(
+        1, 10, vary={"sensitivity": (0.5, 8.0), "optimum_spread": (1.0, 4.0)}
+    ),
 }
 TASK_IDS = {name: f"handaxe/{name}-v{entry.version}" for name, entry in _ENTRIES.items()}
 
@@ -65,7 +67,8 @@ HELD_OUT = {
     "reversal-hard": {"season_length": (1000, 2000), "reliability": (0.53, 0.55)},
     "artifact-easy": _NOISIER,
     "artifact-medium": _NOISIER | {"optimum_drift": (0.005, 0.01)},
-    "artifact-hard": _NOISIER | {"optimum_drift": (0.002, 0.004)},
+    # Only an agent who infers how noisy its trials are comes near the ceiling.
+    "artifact-hard": {"sensitivity": (0.05, 0.2), "optimum_spread": (4.0, 6.0)},
 }
 
 

@@ -28,8 +28,8 @@ CONTENTS = {
     "Learn": ["tutorials/biologist", "tutorials/rl", "recipes"],
     "Foraging": ["foraging", "evolution", "parts", "learners", "foraging-theory"],
     "Artifacts": ["artifact", "culture", "theory"],
-    "Agents": ["environments/README", "scorecard"],
-    "Results": ["studies", "reports", "reproductions"],
+    "Agents": ["environments/README", "scorecard", "tasks"],
+    "Results": ["studies", "reports", "reproductions", "results"],
     "Reference": ["glossary", "api", "performance", "architecture", "../CHANGELOG"],
 }
 

@@ -35,7 +35,7 @@ KEEP = {
     "artifact-rugged": 1.0,
     "artifact-easy": 0.1,
     "artifact-medium": 0.3,
-    "artifact-hard": 0.7,
+    "artifact-hard": 0.15,
 }
 _SEES = "sees where the optimum is"
 _TRAINED = "was trained beforehand on true rewards, outside the budget"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -54,6 +55,7 @@ def _most_intake(task: Task) -> float:
     return float(world.food_energy * HIGHEST_SKILL**world.success_exponent)
 
 
+@cache
 def _most_under_reversals(task: Task) -> float:
     steps, worlds = task.steps - task.unmeasured_steps, _typical_worlds(task.spec.kwargs)
     return sum(weight * reversal_ceiling(steps, **world) for weight, world in worlds)

@@ -168,7 +168,8 @@ def _joined(space: Any, actions: list[Any]) -> Any:
     """Plain actions keep their type, so that the environment can refuse a bad one."""
     if space.shape is not None:
         return np.array(actions)
-    return concatenate(space, actions, create_empty_array(space, len(actions)))
+    empty: Any = create_empty_array(space, len(actions))
+    return concatenate(space, actions, empty)
 
 
 def _arguments(spaces: Any, task: Task, seed: int, number: int) -> tuple[Any, Any, int]:

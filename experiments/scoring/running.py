@@ -4,7 +4,7 @@ import os
 import secrets
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -37,7 +37,7 @@ from handaxe.experiments.scoring.tasks import (
     definition_of,
     storable,
 )
-from handaxe.experiments.scoring.wrapping import Wrappers, play_wrapped
+from handaxe.experiments.scoring.wrapping import play_wrapped
 from handaxe.experiments.storage.provenance import environment, timestamp
 from handaxe.experiments.studies.jobs import Cluster, Fault, FunctionJob
 
@@ -59,7 +59,7 @@ class Scoring:
         *,
         episodes: int | None = None,
         deterministic: bool = False,
-        wrappers: Wrappers = (),
+        wrappers: Sequence[Any] = (),
         vec_normalize: Any = None,
         learner_settings: Mapping[str, Any] | None = None,
         workers: int = 1,
@@ -233,7 +233,7 @@ def score(
     *,
     episodes: int | None = None,
     deterministic: bool = False,
-    wrappers: Wrappers = (),
+    wrappers: Sequence[Any] = (),
     vec_normalize: Any = None,
     learner_settings: Mapping[str, Any] | None = None,
     workers: int = 1,

@@ -17,13 +17,13 @@ _LSTM = {"lstm_hidden_size": 32, "net_arch": [32]}
 _RECURRENT = _PPO | {"n_steps": 64, "batch_size": 256, "policy_kwargs": _LSTM}
 _DQN = {"gamma": 0.9, "learning_rate": 1e-3, "batch_size": 256, "target_update_interval": 2000}
 # By algorithm: environments, steps, and SB3's own settings.
-SB3 = {
+SB3: dict[str, tuple[int, int, Any]] = {
     "ppo": (32, 128_000, _PPO),
     "recurrent-ppo": (16, 64_000, _RECURRENT),
     "dqn": (16, 64_000, _DQN | {"train_freq": 2, "buffer_size": 64_000}),
 }
 # On artifacts the noise of later trials would drown what an action gains.
-SB3_ON_ARTIFACTS = SB3 | {
+SB3_ON_ARTIFACTS: dict[str, tuple[int, int, Any]] = SB3 | {
     "ppo": (
         64,
         512_000,

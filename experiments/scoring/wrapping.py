@@ -37,7 +37,7 @@ def play_wrapped(
     if not all(fence.over for fence in fences):
         problem = "a wrapper ended the episode before the task did: leave out time limits"
         raise AgentFailed(task.name, episodes, None, problem)
-    return np.array([fence.total for fence in fences]) / (task.steps - task.unmeasured_steps)
+    return np.array([fence.total / (task.steps - task.unmeasured_steps) for fence in fences])
 
 
 class _Fence(Env):

@@ -194,7 +194,7 @@ def test_a_q_learner_learns_alike_alone_and_in_a_team():
 
 
 def test_the_table_in_the_docs_is_that_of_these_tasks():
-    page = (Path(__file__).parents[2] / "docs" / "scorecard.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "results.md").read_text("utf-8")
     for name, world in [("random", "artifact-2"), ("scripted", "foraging")]:
         for row in score(name, world, seed=1).itertuples():
             assert f"{number(row.score)} ({number(row.low)} to {number(row.high)})" in page
