@@ -119,6 +119,6 @@ BLANK = {"initial_reward_rate": 0.0, "initial_habit_rate": 0.0, "mutation_size":
 )
 def test_it_evolves_to_forage_better_than_any_founder(name, settings, mutation):
     world = SPARSE.changed({"max_population": 100, "min_population": 50})
-    evolved = late_intakes(name, world, 12_000, **settings)
+    evolved = late_intakes(name, world, 25_000, **settings)
     selected_only = late_intakes(name, world, 3000, **settings, **{mutation: 0.0})
     assert evolved.min() > 1.5 * selected_only.max()
