@@ -62,6 +62,10 @@ class Programs(dict[type[Part], Program]):
         self[kind] = Program(hooks_of(kind), kind, PartError)
         return self[kind]
 
+    def read(self, parts: Iterable[Part]) -> list[Program]:
+        """Also those that a schedule will bring in, so that all are read at one moment."""
+        return [self[type(part)] for part in parts]
+
 
 def hooks_of(kind: type[Part]) -> dict[str, Any]:
     """The hooks that a part has, in the order of events. None switches an inherited one off."""

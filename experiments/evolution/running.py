@@ -238,6 +238,8 @@ class Evolution:
             obituaries=spec.diets or spec.genealogy,
             compiled=spec.compiled,
         )
+        for stage in spec.stages.configs:
+            self.world.programs.read(stage.world.parts.made.values())
         if not spec.learning:
             self._let_gain_skill()
         self.records = Records(self.world, spec)
