@@ -262,4 +262,5 @@ def test_a_damaged_record_is_made_anew(tmp_path):
 
 def test_without_a_name_the_command_lists_them():
     listed = CliRunner().invoke(app, ["reproduce"]).stdout.splitlines()
-    assert [line.split()[0] for line in listed] == [*REPRODUCTIONS, "papers", "extensions", "all"]
+    groups = ["papers", "classics", "extensions", "all"]
+    assert [line.split()[0] for line in listed] == [*REPRODUCTIONS, *groups]
