@@ -22,7 +22,7 @@ def _rogers_studies(size: Size) -> Specs:
     spec = GENERATIONS | {_SIZE: 2000, "steps": size.length(1000, 5)}
     swept = {f"{_ROGERS}.shared": False, "sweep": {f"{_ROGERS}.cost": _COSTS}}
     return {
-        "costs": spec | swept | {"replicates": size.runs(10, 100)},
+        "costs": spec | swept | {"replicates": size.runs(25, 300)},
         "shared": spec | {_ROGERS: {}, "replicates": size.runs(30, 300)},
     }
 
@@ -93,7 +93,7 @@ def rogers_paradox(lab: Lab) -> None:
 
 def _henrich_studies(size: Size) -> Specs:
     spec = GENERATIONS | {f"{MODELS}:Henrich": {}, "steps": size.length(1000, 5)}
-    return {"sizes": spec | {"replicates": size.runs(20, 100), "sweep": {_SIZE: _SIZES}}}
+    return {"sizes": spec | {"replicates": size.runs(40, 300), "sweep": {_SIZE: _SIZES}}}
 
 
 def _change_of_skill(population: float) -> float:
@@ -149,7 +149,7 @@ def henrich(lab: Lab) -> None:
 
 def _oblique_studies(size: Size) -> Specs:
     spec = GENERATIONS | {_SIZE: 2000, "steps": size.length(500, 10)}
-    return {"rates": spec | {"replicates": size.runs(10, 100), "sweep": {_VERTICAL: _RATES}}}
+    return {"rates": spec | {"replicates": size.runs(30, 300), "sweep": {_VERTICAL: _RATES}}}
 
 
 def _share_as_season_begins(vertical: float) -> float:
