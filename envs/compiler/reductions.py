@@ -151,6 +151,20 @@ def _sum(writer: Writer, a: Value, axis: Value | None = None) -> Value | None:
     return _matrix_times(writer, view if literal(axis) else views.transposed(view), None)
 
 
+@rule(np.sum, np.count_nonzero, np.any)
+def _count(function: Any, writer: Writer, a: Value, axis: Value | None = None) -> Value | None:
+    if axis is not None or not (is_array(a) and a.kind.dtype == types.boolean):
+        return None
+    builder, view = writer.builder, views.flattened(writer, view_of(writer, a))
+    total = cgutils.alloca_once_value(builder, WHOLE(0))
+    for start, width in chunks(writer, view.kind.shape[0], view.shape[0]):
+        bits = builder.bitcast(load(writer, view, [start], width), ir.IntType(width))
+        trues = builder.ctpop(builder.zext(bits, WHOLE))
+        builder.store(builder.add(builder.load(total), trues), total)
+    count = Value(types.int64, builder.load(total))
+    return writer.apply(bool, count) if function is np.any else count
+
+
 @rule(np.mean)
 def _mean(writer: Writer, a: Value, axis: Value | None = None) -> Value | None:
     total = _sum(writer, a, axis)

@@ -189,7 +189,9 @@ def _power_of_wholes(function: Any, writer: Writer, base: Value, exponent: Value
 
 @rule(*COMPARISONS)
 def _compare(function: Any, writer: Writer, left: Value, right: Value) -> Value | None:
-    if not (is_array(left) or is_array(right)) or not _gives_floats(left, right):
+    # Small whole numbers, such as alleles, compare as floats just as they do as integers.
+    exact = {types.float64, types.int32} & {_dtype(left), _dtype(right)}
+    if not ((is_array(left) or is_array(right)) and exact and _numeric(left, right)):
         return None
     builder, sign = writer.builder, COMPARISONS[function]
     compare = builder.fcmp_unordered if sign == "!=" else builder.fcmp_ordered

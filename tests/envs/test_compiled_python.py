@@ -62,6 +62,8 @@ SAME = {
     "x = len(f'{n / 4}')": 4,
     "old = me.v; me.v = me.v * 2; x = old[2] + me.v[2]": 9,
     "row = me.v; row[0] = 5; row += 1; x = me.v[0]": 6,
+    "k = np.arange(7 * n).astype(np.int32); x = np.sum(k[::2] > 4) + 10 * np.any(k == -1)": 8,
+    "x = np.count_nonzero(np.outer(me.v, me.v) > n) + np.any(me.v > 2) / 2": 4.5,
     "me.v[1:] = me.v[:-1]; x = me.v[2]": 2,
     "me.v += me.v[::-1]; x = me.v[2]": 4,
     "k = np.arange(3); k[1:] += k[:-1]; x = k[2]": 3,

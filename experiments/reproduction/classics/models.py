@@ -33,7 +33,7 @@ class HintonNowlan(Part):
         if undecided == 0:
             return self.born_right
         # The number of guesses up to the first success is geometric.
-        needed = 1 + math.floor(math.log1p(-world.random()) / math.log1p(-(0.5**undecided)))
+        needed = math.ceil(math.log(1 - world.random()) / math.log(1 - 0.5**undecided))
         return 1 + 19 * max(self.guesses - needed, 0) / max(self.guesses, 1)
 
     def choose_mate(self, me: Individual, world: World) -> Individual:
