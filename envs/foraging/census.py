@@ -137,14 +137,14 @@ def _count_bins(world: World, histogram: NDArray[np.int32]) -> None:
         column, bins = parts.histograms[counted, 0], parts.histograms[counted, 1]
         low, high = parts.heredity[column, 3], parts.heredity[column, 4]
         for start in groups(world):
-            carriers = as_bits(_carriers(world, column, start))
-            while carriers:
-                value = parts.traits[column, start + lowest_bit(carriers)]
+            bits = as_bits(carriers(world, column, start, load(world.agents.alive, start)))
+            while bits:
+                value = parts.traits[column, start + lowest_bit(bits)]
                 place = (
                     int(min((value - low) / (high - low) * bins, bins - 1)) if value > low else 0
                 )
                 histogram[first + place] += 1
-                carriers &= carriers - 1
+                bits &= bits - 1
         first += bins
 
 
@@ -156,16 +156,18 @@ def _count_traits(world: World, means: NDArray[np.float64]) -> int:
         column, kind = counted[statistic, 0], counted[statistic, 1]
         trait, sums, count = world.parts.traits[column], spread(0.0), 0
         for start in groups(world):
-            carriers, values = _carriers(world, column, start), load(trait, start)
+            chosen = carriers(world, column, start, load(world.agents.alive, start))
+            values = load(trait, start)
             terms = values if kind < 0 else where(values == kind, 1.0, 0.0)
-            sums += where(carriers, terms, 0.0)
-            count += count_bits(as_bits(carriers))
+            sums += where(chosen, terms, 0.0)
+            count += count_bits(as_bits(chosen))
         means[place] = mean = total(sums) / count
         place += 1
         if kind < 0:
             sums = spread(0.0)
             for start in groups(world):
-                deviations = where(_carriers(world, column, start), load(trait, start) - mean, 0.0)
+                chosen = carriers(world, column, start, load(world.agents.alive, start))
+                deviations = where(chosen, load(trait, start) - mean, 0.0)
                 sums += deviations * deviations
             means[place] = np.sqrt(total(sums) / count)
             place += 1
@@ -173,10 +175,10 @@ def _count_traits(world: World, means: NDArray[np.float64]) -> int:
 
 
 @inline
-def _carriers(world: World, column: int, start: int) -> Lanes:
-    """The living whose kind has this trait."""
-    parts, carriers = world.parts, load(world.agents.alive, start)
+def carriers(world: World, column: int, start: int, among: Lanes) -> Lanes:
+    """Those whose kind has this trait."""
+    parts = world.parts
     for kind in range(parts.lacking.shape[1]):
         if parts.lacking[column, kind]:
-            carriers &= load(parts.traits[parts.kind_column], start) != kind
-    return carriers
+            among &= load(parts.traits[parts.kind_column], start) != kind
+    return among

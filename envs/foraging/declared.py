@@ -2,18 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from handaxe.envs.compiler.lanes import aligned_zeros
 from handaxe.envs.core.arrays import Arrays
+from handaxe.envs.core.checks import choice
 from handaxe.envs.foraging import state
 from handaxe.envs.foraging.census import MEANS, MIDDLES, counts_of
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.heredity import bounded
 from handaxe.envs.foraging.loci import RECORDED, described, draw_founders
+from handaxe.envs.foraging.selection import APTITUDE, FOLLOWED, LEDGER, LOCUS, TRAIT
 from handaxe.envs.foraging.traits import (
     BOUNDS,
     KIND,
@@ -27,13 +29,19 @@ from handaxe.envs.foraging.traits import (
 )
 
 MATE = "mate"  # the id of the second parent, which is kept as a trait
+OF_LEDGER = "selection:"  # begins a census's columns of the ledger, which no history shows
 _TAKEN = {*state.Agents._fields, "died_at", "slot", "food_type", "island", MATE} - {"eaten"}
 
 
 class Declared:
     """The traits and loci of a world, each with its columns, and the states of its parts."""
 
-    def __init__(self, config: ForagingConfig, learner_traits: Mapping[str, Trait]) -> None:
+    def __init__(
+        self,
+        config: ForagingConfig,
+        learner_traits: Mapping[str, Trait],
+        selection: Sequence[str] = (),
+    ) -> None:
         self.config = config
         self.traits: dict[str, Placed] = {}
         self.states: dict[tuple[str, str], State] = {}  # by part and name
@@ -55,6 +63,51 @@ class Declared:
             allele = Trait(0, int(locus.alleles) - 1, recorded=False)
             self.columns |= dict.fromkeys(locus.columns(name), allele)
         self._plan_census()
+        self.selection, self._followed = selection, {}
+        for name in selection:
+            self._followed |= self._means_of(name)
+        self.means += tuple(
+            f"{OF_LEDGER}{term}:{column}" for column in self._followed for term in LEDGER
+        )
+
+    def heritable(self, given: str, further: Sequence[str] = ()) -> str:
+        """The trait, locus or column of one that `given` names. One that is acquired is refused."""
+        passed_on, acquired = ["aptitude", *further], {"skill", "energy", "age"}
+        for name, (trait, _) in self.traits.items():
+            if trait.mutation is None and not trait.kinds:
+                acquired |= {name, *trait.columns(name)}
+            else:
+                passed_on += [name, *trait.columns(name)]
+        if given in acquired:
+            raise ValueError(
+                f"the trait {given} is not heritable: a child starts anew. A Trait is passed on if "
+                "it has a mutation, which may be 0"
+            )
+        options = dict.fromkeys([*passed_on, *self.loci])
+        try:
+            return choice("a heritable trait", given, options)
+        except ValueError as error:
+            raise ValueError(
+                f"{error}. A learner's setting is one if `heritable` names it"
+            ) from None
+
+    def _means_of(self, given: str) -> dict[str, tuple[int, int, int]]:
+        """The history's columns for one name in `selection`, each as `Parts.followed` has it."""
+        found = {"aptitude": {"mean_aptitude": (APTITUDE, 0, -1)}}
+        for name, (trait, first) in self.traits.items():
+            found[name] = {f"share_{kind}": (TRAIT, first, n) for n, kind in enumerate(trait.kinds)}
+            for place, column in enumerate(() if trait.kinds else trait.columns(name), first):
+                found[name][f"mean_{column}"] = TRAIT, place, -1
+        for place, (name, locus) in enumerate(self.loci.items()):
+            alleles = range(int(locus.alleles))
+            found[name] = {f"share_{name}_{allele}": (LOCUS, place, allele) for allele in alleles}
+        single = {key: row for columns in found.values() for key, row in columns.items()}
+        shares = [key.removeprefix("share_") for key in single if key.startswith("share_")]
+        name = self.heritable(given, shares)
+        keys = found.get(name) or single.keys() & {f"mean_{name}", f"share_{name}"}
+        if not set(keys) <= set(self.means):
+            raise ValueError(f"selection needs the mean of {name}, which has recorded=False")
+        return {key: single[key] for key in keys}
 
     def _plan_census(self) -> None:
         """Name the columns in the order in which `take_census` fills them."""
@@ -87,7 +140,8 @@ class Declared:
         traits = aligned_zeros((self._rows, slots), np.float64)
         for row, trait in zip(traits, self.columns.values(), strict=False):
             row[:] = trait.initial
-        recorded = np.zeros(sum(kept.count for kept in self.states.values() if kept.recorded))
+        numbers = sum(kept.count for kept in self.states.values() if kept.recorded)
+        recorded = np.zeros(numbers + len(self._followed) * len(LEDGER))
         states, first = {}, 0
         for key, kept in self.states.items():
             states[key] = np.empty(tuple(map(int, kept.shape)))
@@ -96,7 +150,15 @@ class Declared:
                 first += kept.count
             states[key][...] = kept.initial
         alleles = np.zeros(slots * (len(self.columns) - self._rows), np.int32)
-        parts = world.parts._replace(traits=traits, alleles=alleles, recorded=recorded)
+        followed = np.zeros((len(self._followed), len(FOLLOWED)))
+        followed[:, :3] = np.reshape([*self._followed.values()], (-1, 3))
+        parts = world.parts._replace(
+            traits=traits,
+            alleles=alleles,
+            recorded=recorded,
+            followed=followed,
+            ledger=recorded[numbers:].reshape(-1, len(LEDGER)),
+        )
         return world.changed(parts=parts), states
 
     def deal_alleles(self, world: state.World) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from handaxe.envs.compiler.kernels import inline
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.core.draws import normal
 from handaxe.envs.foraging.life_cycle import AT_BIRTH, call_with, hooked
 from handaxe.envs.foraging.loci import genotype, inherit_loci
@@ -60,6 +60,32 @@ def bear(world: World, child: Any, parent: Any, mate: Any, energy: float) -> Non
             agents.skill[young] = agents.aptitude[young]  # which a hook may have changed
 
 
+@kernel
+def breed_true(world: World, _: int, child: int, __: int, ___: int) -> None:
+    """Give a newborn the values of its line. This is linked before and after the parts' `at_birth`.
+
+    A row of `Parts.true_types` has the row of the trait that tells the line, a column among the
+    traits and then the alleles (or -1 for aptitude), and that column's value in each line.
+    """
+    agents, parts = world.agents, world.parts
+    for row in range(len(parts.true_types)):
+        line, column = int(parts.true_types[row, 0]), int(parts.true_types[row, 1])
+        value = parts.true_types[row, 2 + int(parts.traits[line, child])]
+        if column < 0:
+            if agents.skill[child] == agents.aptitude[child] and not world.rules.neutral_aptitude:
+                agents.skill[child] = value
+            agents.aptitude[child] = value
+        elif column < len(parts.traits):
+            parts.traits[column, child] = value
+        else:
+            place = column - len(parts.traits)
+            for locus in range(len(parts.loci)):
+                copies = genotype(world, locus, child)
+                if 0 <= place < copies.stop - copies.start:
+                    parts.alleles[copies.start + place] = value
+                place -= copies.stop - copies.start
+
+
 @inline
 def _mutated(value: float, size: float, stream: Stream) -> Any:
     return value + size * (2.0 * unit(next_bits(stream)) - 1.0)
@@ -77,7 +103,7 @@ def _inherit_traits(world: World, child: int, parent: int, mate: int) -> None:
             value = world.agents.id[mate]
         elif rule != MATERNAL:
             if rule == HERITABLE:
-                either = mate != parent and not _lacks(world, mate, column)
+                either = mate != parent and not lacks(world, mate, column)
                 donor = mate if either and unit(next_bits(stream)) < 0.5 else parent
             value, size, rate = traits[column, donor], heredity[column, 2], heredity[column, 5]
             if rate == UNIFORM:
@@ -102,7 +128,7 @@ def bounded(value: float, low: float, high: float, bounds: float) -> float:
 
 
 @inline
-def _lacks(world: World, slot: int, column: int) -> Any:
+def lacks(world: World, slot: int, column: int) -> Any:
     parts = world.parts
     if parts.lacking.size == 0:
         return False

@@ -9,12 +9,13 @@ import numpy as np
 from handaxe.envs.compiler.kernels import call_at, call_python, inline
 from handaxe.envs.foraging.state import World
 
-# In the order of events. The names are those of a part's methods, but for two around the births
+# In the order of events. The names are those of a part's methods, but for three around the births
 # and the last, which comes whenever the rules are about to rely on food that hooks may have set.
 POINTS = (
     *("at_start", "before_step", "each_step", "success_chance", "skill_gain", "after_eating"),
-    *("refill", "death_chance", "birth_chance", "fitness", "before_births", "choose_mate"),
-    *("order_births", "at_birth", "after_step", "season_ends", "observe", "settle_food"),
+    *("refill", "death_chance", "birth_chance", "fitness", "before_cull", "before_births"),
+    *("choose_mate", "order_births", "at_birth", "after_step", "season_ends", "observe"),
+    "settle_food",
 )
 (
     AT_START,
@@ -27,6 +28,7 @@ POINTS = (
     DEATH_CHANCE,
     BIRTH_CHANCE,
     FITNESS,
+    BEFORE_CULL,
     BEFORE_BIRTHS,
     CHOOSE_MATE,
     ORDER_BIRTHS,

@@ -30,6 +30,7 @@ def arrays_of(world: state.World, declared: Declared, states: Mapping[Any, Any])
         **world.grid._asdict(),
         **{name: array[: padded(world.rules.slots)] for name, array in by_slot.items()},
         **{f"state.{name}.{part}": array for (part, name), array in states.items()},
+        **({"state.ledger": world.parts.ledger} if declared.selection else {}),
         **{"tally": world.tally, "stream": world.stream, "parts_stream": world.parts.stream},
     }
 

@@ -33,6 +33,7 @@ NORTH, WEST, EAST, SOUTH, EAT = range(len(ACTIONS))
 
 APTITUDE_BINS = 50  # of equal width on [0, 1]
 HEREDITY = ("rule", "initial", "mutation", "low", "high", "rate", "bounds")
+NOBODY = 2**32 - 1  # in a list of slots
 UNIFORM = -1  # in place of the rate of a normal mutation
 # The rules. LINKED is for the later elements of a vector, which come from the parent of the first.
 ACQUIRED, HERITABLE, LINKED, MATERNAL, MATES_ID = range(5)
@@ -150,6 +151,9 @@ class Parts(NamedTuple):
     alleles: NDArray[np.int32]  # `loci` gives the layout of this and the next
     loci: NDArray[np.float64]
     recorded: NDArray[np.float64]  # the numbers of all states that are columns of the history
+    followed: NDArray[np.float64]  # `selection` gives the layout of this and the next
+    ledger: NDArray[np.float64]  # the end of `recorded`
+    true_types: NDArray[np.float64]  # `heredity.breed_true` gives the layout
     cues: NDArray[np.int64]  # [cue, (column, bit of the observation)]
     answers: NDArray[np.float64]  # [slot] a chance or gain, on its way through the hooks
     birth_chances: NDArray[np.float64]  # [slot]
@@ -292,6 +296,9 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
         alleles=none,
         loci=np.zeros((0, 0)),
         recorded=np.zeros(0),
+        followed=np.zeros((0, 0)),
+        ledger=np.zeros((0, 0)),
+        true_types=np.zeros((0, 0)),
         cues=np.zeros((0, 2), np.int64),
         answers=np.zeros(0),
         birth_chances=np.zeros(0),

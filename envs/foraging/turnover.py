@@ -24,11 +24,13 @@ from handaxe.envs.foraging.generations import draw_generation, end_generation
 from handaxe.envs.foraging.heredity import bear
 from handaxe.envs.foraging.life_cycle import (
     BEFORE_BIRTHS,
+    BEFORE_CULL,
     BIRTH_CHANCE,
     CHOOSE_MATE,
     DEATH_CHANCE,
     ORDER_BIRTHS,
     call,
+    call_with,
     hooked,
 )
 from handaxe.envs.foraging.loci import genotype
@@ -39,6 +41,7 @@ from handaxe.envs.foraging.state import (
     EXTENT,
     NEWBORN,
     NEXT_ID,
+    NOBODY,
     OBITUARIES,
     POPULATION,
     STEP,
@@ -49,7 +52,6 @@ from handaxe.envs.foraging.state import (
 from handaxe.envs.streams import Stream, below, lane_bits, next_bits, skipped, two_units
 
 FOUNDER_ENERGY = 50  # at most
-_NOBODY = 2**32 - 1
 
 
 @inline
@@ -65,10 +67,13 @@ def turn_over(world: World) -> None:
     population = tally[POPULATION] - deaths + births
     surplus = max(population - rules.max_population, 0)
     shortfall = min(max(rules.min_population - population, 0), deaths)
+    if hooked(world, BEFORE_CULL):
+        call_with(world, BEFORE_CULL, births, 0, 0)
     _cull(world, births, surplus)
     if world.obituaries.size:
         _write_obituaries(world)
-    call(world, BEFORE_BIRTHS)
+    if hooked(world, BEFORE_BIRTHS):
+        call_with(world, BEFORE_BIRTHS, surplus, 0, 0)
     newborn = _reuse_parents_slots(world, births)
     if shortfall:
         _replace_the_dead(world, newborn, shortfall)
@@ -159,8 +164,8 @@ def _cull(world: World, births: int, surplus: int) -> None:
     while surplus > 0:
         victim = below(next_bits(world.stream), extent + births)
         if victim >= extent:
-            surplus -= parents[victim - extent] != _NOBODY
-            parents[victim - extent] = _NOBODY
+            surplus -= parents[victim - extent] != NOBODY
+            parents[victim - extent] = NOBODY
         elif agents.alive[victim]:
             agents.alive[victim], agents.died[victim] = False, True
             surplus -= 1
@@ -195,9 +200,9 @@ def _reuse_parents_slots(world: World, births: int) -> int:
     newborn = 0
     for birth in range(births):
         parent = parents[birth]
-        if parent != _NOBODY:
+        if parent != NOBODY:
             parents[newborn] = parent
-            children[newborn] = where(alive[parent], _NOBODY, np.int64(parent))
+            children[newborn] = where(alive[parent], NOBODY, np.int64(parent))
             alive[parent] = True
             newborn += 1
     return newborn
@@ -254,7 +259,7 @@ def _find_slots(world: World, newborn: int) -> None:
         start += WIDTH
     taken = 0
     for birth in range(newborn):
-        needs_slot = children[birth] == _NOBODY
+        needs_slot = children[birth] == NOBODY
         children[birth] = where(needs_slot, free[taken], children[birth])
         taken += needs_slot
     if taken:

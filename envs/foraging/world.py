@@ -1,6 +1,6 @@
 """The array core: the fast public interface to the foraging world."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.declared import MATE, Declared
 from handaxe.envs.foraging.kernel_calls import KernelCalls
 from handaxe.envs.foraging.part import Programs
+from handaxe.envs.foraging.selection import MIGRATION, NO_TERM, between_steps
 from handaxe.envs.foraging.sight import food_by_type
 from handaxe.envs.foraging.traits import Trait
 from handaxe.envs.streams import Seed, seed_sequence
@@ -48,6 +49,7 @@ class ForagingWorld:
     Ids count up from `first_id`. With `obituaries`, the world keeps a line on everyone who dies,
     until `take_obituaries` collects them. `traits` are those that a learner wants the world to
     keep, beside those of the parts. With `compiled=False` the parts' hooks run as plain Python.
+    Censuses keep the terms of Price's equation for the traits named in `selection`.
     A copy or a pickle has the same future as the original.
     """
 
@@ -62,11 +64,12 @@ class ForagingWorld:
         obituaries: bool = False,
         traits: Mapping[str, Trait] | None = None,
         compiled: bool = True,
+        selection: Sequence[str] = (),
     ) -> None:
         config = ForagingConfig() if config is None else config
         if not isinstance(config, ForagingConfig):
             raise ValueError(f"config must be a ForagingConfig, got {config!r}")
-        self._build(config, dict(traits or {}), obituaries, compiled, Programs())
+        self._build(config, dict(traits or {}), obituaries, compiled, Programs(), selection)
         self.reseed(seed)
         self.core.tally[state.NEXT_ID] = whole("first_id", first_id, 0, 2**52)
         self._declared.deal_alleles(self.core)
@@ -254,7 +257,9 @@ class ForagingWorld:
     def emigrate(self, slots: ArrayLike) -> Arrays:
         """Take individuals out of this world, and return them as `immigrate` wants them."""
         chosen, agents = self._living(slots), self.core.agents
+        self._book(NO_TERM)
         agents.alive[chosen] = False
+        self._book(MIGRATION)
         self.core.tally[state.POPULATION] -= chosen.size
         self._look_again()
         return {name: array[chosen] for name, array in self._migrating().items()}
@@ -274,16 +279,29 @@ class ForagingWorld:
         if not count == chosen.size == np.intersect1d(chosen, free).size:
             raise ValueError(f"{count} migrants do not fit in {chosen.size} free slots")
         self._write(chosen, migrants, self._migrating())
+        self._book(NO_TERM)
         agents.alive[chosen], agents.died[chosen] = True, False
         tally[state.POPULATION] += count
         tally[state.EXTENT] = max(tally[state.EXTENT], padded(chosen.max(initial=0) + 1))
+        self._book(MIGRATION)
         self._look_again()
         return chosen
+
+    def breed_true(self, line: str, values: Mapping[str, ArrayLike]) -> None:
+        """From now on a newborn has `values[trait][k]`, where k is its own trait `line`."""
+        columns, ranges = ["aptitude", *self._declared.columns], saved_state.ranges(self._declared)
+        marker, rows = columns.index(choice("line", line, self._declared.traits)) - 1, []
+        for name, by_line in values.items():
+            column = columns.index(name := choice("trait", name, columns)) - 1
+            rows.append([marker, column, *within(name, by_line, *ranges[name])])
+            if not 0 <= ranges[line][0] <= ranges[line][1] < len(rows[-1]) - 2:
+                raise ValueError(f"{name} needs a value for each {line} from 0 on, got {by_line}")
+        self._take_types(np.array(rows, float) if rows else np.zeros((0, 0)))
 
     def reconfigure(self, config: ForagingConfig) -> None:
         """Go on under other rules, in the same season. What shapes the arrays cannot change."""
         self.config.check_change(config)
-        self._fit(self.core, Declared(config, self._learner_traits))
+        self._fit(self.core, Declared(config, self._learner_traits, self._declared.selection))
         if config.immortal:
             self.core.agents.died[:] = False
         if config.fixed_season is not None:
@@ -312,12 +330,15 @@ class ForagingWorld:
         self._calls.shelve_obituaries()
         keeps_obituaries = self.core.obituaries.size > 0
         recipe = self.config, self._learner_traits, keeps_obituaries, self.compiled, self.programs
-        return recipe, self._arrays(), self.core.scratch[-3:], self._obituaries, self.on_census
+        further = self.core.scratch[-3:], self.core.parts.true_types, self._obituaries
+        return (*recipe, self._declared.selection), self._arrays(), *further, self.on_census
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         """Copy into arrays of our own, since those that came may be read-only."""
-        recipe, arrays, births, obituaries, on_census = saved
+        recipe, arrays, births, true_types, obituaries, on_census = saved
         self._build(*recipe)
+        if true_types.size:
+            self._take_types(true_types.copy())
         copy_into(self._arrays(), arrays)
         for array, slots in zip(self.core.scratch[-3:], births, strict=True):
             array[:] = slots
@@ -330,8 +351,9 @@ class ForagingWorld:
         obituaries: bool,
         compiled: bool,
         programs: Programs,
+        selection: Sequence[str],
     ) -> None:
-        declared = Declared(config, traits)
+        declared = Declared(config, traits, selection)
         self.slots = config.slots
         self._bins = sum(map(len, declared.histograms.values()))
         self.compiled, self.programs = compiled, programs
@@ -346,7 +368,7 @@ class ForagingWorld:
 
     def _fit(self, core: state.World, declared: Declared) -> None:
         core, hooks = declared.fit(core), None
-        if declared.config.parts:
+        if declared.config.parts or declared.selection or core.parts.true_types.size:
             from handaxe.envs.foraging.hooks.linking import Hooks  # other worlds start without it
 
             hooks = Hooks(core, declared, self._states, self.programs, self.compiled)
@@ -355,6 +377,14 @@ class ForagingWorld:
         self._calls = KernelCalls(core, hooks, self._obituaries)
         arrays, names = state.by_slot(core), (*TRAITS, *declared.config.eaten)
         self._traits = {name: arrays[name] for name in names} | declared.arrays(core)
+
+    def _take_types(self, table: NDArray[np.float64]) -> None:
+        parts = self.core.parts._replace(true_types=table)
+        self._fit(self.core.changed(parts=parts), self._declared)
+
+    def _book(self, term: int) -> None:
+        if self._declared.selection:
+            between_steps(self.core, term)
 
     def _arrays(self) -> Arrays:
         return saved_state.arrays_of(self.core, self._declared, self._states)

@@ -12,9 +12,10 @@ from handaxe.envs.compiler.lanes import aligned_zeros
 from handaxe.envs.compiler.records import Field, Record, Writes, slot_of
 from handaxe.envs.core.arrays import within
 from handaxe.envs.core.declaring import function_of
-from handaxe.envs.foraging import state
+from handaxe.envs.foraging import selection, state
 from handaxe.envs.foraging.declared import MATE, Declared
 from handaxe.envs.foraging.food import settle_food
+from handaxe.envs.foraging.heredity import breed_true
 from handaxe.envs.foraging.hooks import loops, rewards
 from handaxe.envs.foraging.hooks.methods import (
     INDIVIDUAL_METHODS,
@@ -23,7 +24,10 @@ from handaxe.envs.foraging.hooks.methods import (
     too_late_for_food,
 )
 from handaxe.envs.foraging.life_cycle import (
+    AT_BIRTH,
     BEFORE_BIRTHS,
+    BEFORE_CULL,
+    CHOOSE_MATE,
     FITNESS,
     ORDER_BIRTHS,
     POINTS,
@@ -79,7 +83,7 @@ class Hooks:
         programs: Programs,
         compiled: bool,
     ) -> None:
-        world = _with_room_for_hooks(world, turns=2 + 4 * len(declared.config.parts))
+        world = _with_room_for_hooks(world, turns=4 + 4 * len(declared.config.parts))
         self._calls: dict[int, Call] = {}  # by address
         self._parts = []
         listed: list[list[tuple[int, int]]] = [[] for _ in POINTS]
@@ -98,6 +102,8 @@ class Hooks:
             add(point, loop)
         if any(name == "set_food" for _, name in names) or not compiled:
             add(SETTLE_FOOD, settle_food)
+        if world.parts.true_types.size:
+            add(AT_BIRTH, breed_true)
         for name, made in declared.config.parts.made.items():
             part = _LinkedPart(name, world, declared, states, programs, compiled, sums_rewards)
             self._parts.append(part)
@@ -117,6 +123,12 @@ class Hooks:
             add(FITNESS, loops.check_fitness, listed[FITNESS][-1][1])
         for point, loop in rewards.AFTER_HOOKS.items() if sums_rewards else ():
             add(point, loop)
+        if world.parts.true_types.size and len(listed[AT_BIRTH]) > 1:
+            add(AT_BIRTH, breed_true)
+        if world.parts.followed.size:
+            add(BEFORE_CULL, selection.before_cull)
+            add(BEFORE_BIRTHS, selection.after_cull)
+            add(CHOOSE_MATE, selection.after_mating)
         listed[BEFORE_BIRTHS] = list(dict.fromkeys(listed[BEFORE_BIRTHS]))
         for point, calls in enumerate(listed):
             world.parts.hooks[point, : len(calls)] = np.reshape(calls, (-1, 2))
