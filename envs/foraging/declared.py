@@ -105,6 +105,8 @@ class Declared:
         shares = [key.removeprefix("share_") for key in single if key.startswith("share_")]
         name = self.heritable(given, shares)
         keys = found.get(name) or single.keys() & {f"mean_{name}", f"share_{name}"}
+        if name in self.loci and self.loci[name].alleles == 2:
+            keys = {f"share_{name}_1"}  # the other's share is what is left
         if not set(keys) <= set(self.means):
             raise ValueError(f"selection needs the mean of {name}, which has recorded=False")
         return {key: single[key] for key in keys}

@@ -119,7 +119,7 @@ def _value_of(world: World, source: int, place: int, value: float, slot: Any) ->
         return world.agents.aptitude[np.uint64(slot)]
     if source == TRAIT:
         number = world.parts.traits[place, np.uint64(slot)]
-        return number if value < 0 else float(number == value)
+        return number if value < 0 else 1.0 * (number == value)
     copies, matches = genotype(world, place, np.int64(slot)), 0
     for copy in range(copies.start, copies.stop):
         matches += world.parts.alleles[np.uint64(copy)] == value

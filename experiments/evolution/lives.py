@@ -7,6 +7,7 @@ import pandas as pd
 
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.foraging import ForagingWorld
+from handaxe.envs.foraging.declared import MATE
 from handaxe.envs.foraging.state import DEATHS, NEXT_ID
 from handaxe.experiments.evolution.genealogy import Genealogy, Rows
 from handaxe.experiments.evolution.saved_state import as_array, require, take, take_dead, take_names
@@ -49,7 +50,11 @@ class LifeRecords:
         if not self.has_diets:
             return None
         everyone = np.concatenate([self._all_dead(), self._rows(self._world.individuals())])
-        return self._table(everyone, self._columns)
+        table = self._table(everyone, self._columns)
+        last_step = table["died_at"].fillna(self._world.time - 1).astype("int64")
+        if "born_at" not in table:  # a trait of that name keeps its column
+            table["born_at"] = last_step - table["age"]
+        return with_children(table)
 
     def genealogy(self) -> pd.DataFrame | None:
         tree = self._simplified()
@@ -127,6 +132,16 @@ class LifeRecords:
             for name, values in zip(columns, ordered, strict=True)
         }
         return pd.DataFrame(table | {"died_at": pd.array(table["died_at"], "Int64")}, copy=False)
+
+
+def with_children(diets: pd.DataFrame) -> pd.DataFrame:
+    """Count those who have each as a parent, or as a second parent."""
+    if "children" in diets and diets["children"].dtype == float:
+        return diets  # a trait of that name keeps its column
+    parents = diets["parent"]
+    if MATE in diets:
+        parents = pd.concat([parents, diets[MATE][diets[MATE] != parents]])
+    return diets.assign(children=parents.value_counts().reindex(diets["id"], fill_value=0).array)
 
 
 def _next_id(world: ForagingWorld) -> int:

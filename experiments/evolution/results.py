@@ -15,6 +15,7 @@ from handaxe.experiments.evolution.averages import Columns, Totals, by_trait, em
 from handaxe.experiments.evolution.lineage import fork_steps
 from handaxe.experiments.evolution.plots import plot_histogram, plot_run
 from handaxe.experiments.evolution.records import STEP, Records, joined
+from handaxe.experiments.evolution.selection import price_tables, without_ledger
 from handaxe.experiments.evolution.trees import tree_sequence
 from handaxe.experiments.storage.keys import flatten
 
@@ -60,6 +61,7 @@ class Run:
     individuals: pd.DataFrame
     diets: pd.DataFrame | None
     genealogy: pd.DataFrame | None
+    _selection: dict[str, pd.DataFrame]
     _totals: Totals
     _averaged: tuple[str, ...]
     _until: int  # the step that a run which died out was meant to reach
@@ -80,7 +82,7 @@ class Run:
     @cached_property
     def averages(self) -> pd.DataFrame:
         """The means over every step, in about 1,000 blocks of steps at most."""
-        blocks = self._totals.means(self._averaged)
+        blocks = without_ledger(self._totals.means(self._averaged))
         return pd.DataFrame(emptied(blocks, self._until, ["population"]))
 
     @cached_property
@@ -118,6 +120,19 @@ class Run:
         trait = choice("trait", trait, self.histograms)
         agents = mean_between(self._bin_averages(trait), *self._window(start, stop))
         return (agents / agents.sum()).set_axis(self.histograms[trait].columns)
+
+    def selection(self, trait: str) -> pd.DataFrame:
+        """Price's equation for one of the traits that were named in `selection`.
+
+        A row covers the `steps` from one `step` of the history to the next. The `change` of the
+        trait's mean is `selection` + `transmission`, and `selection` is `survival` + `fecundity` +
+        `cull`. An allele's or a kind's share is named as in the history, such as "gene_1".
+        """
+        if not (followed := self._selection):
+            raise ValueError(f"this run did not follow selection; it needs selection=[{trait!r}]")
+        if f"{trait}_1" in followed and not {trait, f"{trait}_0"} & {*followed}:
+            trait += "_1"  # a locus with two alleles
+        return followed[choice("trait", trait, followed)].copy()
 
     def tree_sequence(self) -> "tskit.TreeSequence":
         """The genealogy for tskit: one tree, with the living as samples and traits as metadata.
@@ -176,7 +191,7 @@ class Run:
 
 
 def recorded(records: Records) -> tuple[Columns, Columns]:
-    """The columns of the history, and for each trait its histogram, as [row, bin]."""
+    """The columns of the history and the ledger, and each trait's histogram, as [row, bin]."""
     rows = records.rows()
     if records.last.counts[:, STEP].tolist() != rows.counts[-1:, STEP].tolist():
         rows = joined([rows, records.last])
@@ -212,9 +227,10 @@ def tabulate(world: ForagingWorld, records: Records, until: int) -> dict[str, An
         "steps": world.time,
         "agent_steps": world.agent_steps,
         "extinct_at": None if world.population else world.time - 1,
-        "history": pd.DataFrame(history),
+        "history": pd.DataFrame(without_ledger(history)),
         "histograms": histograms,
         "individuals": individuals,
+        "_selection": price_tables(history),
         "_totals": records.totals,
         "_averaged": averaged(records),
         "_until": until,

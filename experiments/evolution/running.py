@@ -51,8 +51,8 @@ def evolve(
         progress: Called now and then with the number of steps since its last call. Without one,
             a long run shows a bar in a terminal or a notebook.
         settings: Other fields of `RunSpec`, which describes them: `learner_settings`, `learning`,
-            `schedule`, `record_every`, `diets`, `genealogy`, `measures`, `average_measures` and
-            `compiled`.
+            `schedule`, `record_every`, `diets`, `genealogy`, `selection`, `measures`,
+            `average_measures` and `compiled`.
     """
     spec = _spec_from("evolve", config, learner, settings)
     spec.check_length(whole("steps", steps, 0, LONGEST_RUN))
@@ -237,6 +237,7 @@ class Evolution:
             first_id=first_id,
             obituaries=spec.diets or spec.genealogy,
             compiled=spec.compiled,
+            selection=spec.selection or (),
         )
         for stage in spec.stages.configs:
             self.world.programs.read(stage.world.parts.made.values())

@@ -16,6 +16,7 @@ from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.config import LONGEST_RUN, Idle, IdleSettings
 from handaxe.envs.foraging.part_table import PartName
 from handaxe.envs.foraging.schedule import Schedule, by_step
+from handaxe.experiments.evolution.selection import checked_selection
 from handaxe.experiments.measures import checked_measures
 from handaxe.experiments.storage.keys import flatten, split
 
@@ -68,6 +69,7 @@ class RunSpec:
         record_every: The steps between rows of the history, which also has the last step.
         diets: Keep a table of everyone who ever lived.
         genealogy: Keep the ancestry of the living, for `run.tree_sequence()`.
+        selection: Heritable traits whose change `run.selection` is to split by Price's equation.
         measures: Further columns of the history. Each is a function, or its `module:name`, from
             a dict with an array for each trait of the living to one number.
         average_measures: Also take the measures at a sample of other steps, for `run.late`.
@@ -84,6 +86,7 @@ class RunSpec:
     record_every: Annotated[int, Between(1, LONGEST_RUN)] = 10
     diets: bool = False
     genealogy: bool = False
+    selection: Any = None
     measures: Any = _NOTHING
     average_measures: bool = False
     compiled: bool = True
@@ -107,6 +110,7 @@ class RunSpec:
         if not isinstance(self.learner_settings, ReadOnlyDict):
             checked["learner_settings"] = ReadOnlyDict(self.learner_settings or {})
         checked["measures"] = checked_measures(self.measures)
+        checked["selection"] = checked_selection(self.selection)
         checked["schedule"] = checked_schedule(self.schedule)
         self._check_islands([stage.world for stage in self.stages.configs])
 

@@ -13,8 +13,10 @@ from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.evolution import Evolution, genealogy, trees
 from handaxe.experiments.evolution.averages import Columns, column_means, emptied
 from handaxe.experiments.evolution.islands import Island
+from handaxe.experiments.evolution.lives import with_children
 from handaxe.experiments.evolution.records import Records
 from handaxe.experiments.evolution.results import averaged, recorded
+from handaxe.experiments.evolution.selection import price_tables, without_ledger
 from handaxe.experiments.forks import SavedWorld
 from handaxe.experiments.kinds import Job, Tables
 from handaxe.experiments.storage.keys import section
@@ -26,7 +28,7 @@ Lacking = dict[str, list[str]]
 def tables_of(evolution: Evolution, job: Job) -> Tables:
     """Those of a whole run, or of one island on its way to `joined_tables`."""
     world = evolution.world
-    frames = _frames_of(evolution.records, job.settings["steps"])
+    frames = _frames_of(evolution.records, job.settings["steps"], isinstance(evolution, Island))
     if job.keep or evolution.spec.genealogy:
         run = evolution.result()
         frames |= {
@@ -39,7 +41,8 @@ def tables_of(evolution: Evolution, job: Job) -> Tables:
         summary |= {"steps": evolution.inhabited_steps, "migrants": evolution.immigrants}
         summary["lacking"] = _shares_lacking(traits_of(evolution.learner))
         records = evolution.records
-        frames["sample"] = pd.DataFrame(records.sample(), columns=list(records.sampled))
+        sample = dict(zip(records.sampled, records.sample().T, strict=True))
+        frames["sample"] = without_ledger(sample)
         return Tables(summary, frames)
     files = {}
     if "worlds" in job.keep:
@@ -75,7 +78,7 @@ def _finished(job: Job, summary: dict[str, Any], frames: Frames, files: dict[str
     return Tables(ending | summary | late, frames, files)
 
 
-def _frames_of(records: Records, steps: int) -> Frames:
+def _frames_of(records: Records, steps: int, on_island: bool) -> Frames:
     """Those that every run gives. It was meant to take `steps` steps."""
     history, agents = recorded(records)
     histogram = {
@@ -89,15 +92,19 @@ def _frames_of(records: Records, steps: int) -> Frames:
     ]
     bins = emptied(records.totals.bins(records.histograms, "aptitude"), steps, MIDDLES.tolist())
     late_agents = column_means(bins, late_start(steps), steps)
+    blocks = without_ledger(records.totals.means(averaged(records)))
     frames: Frames = {
-        "history": history,
+        "history": without_ledger(history),
         "aptitude_histogram": histogram,
-        "averages": emptied(records.totals.means(averaged(records)), steps, ["population"]),
+        "averages": emptied(blocks, steps, ["population"]),
         "late_aptitudes": _shares(np.array(list(late_agents.values()))),
     }
     if further:
         stacked = pd.concat(further, keys=list(agents), names=["trait", "step", "value"])
         frames["histograms"] = stacked.rename("agents").reset_index()
+    if followed := price_tables(history, on_island):
+        joined = pd.concat(followed, names=["trait"])
+        frames["selection"] = joined.reset_index("trait").reset_index(drop=True)
     return frames
 
 
@@ -135,6 +142,8 @@ def _joined_frames(
     if "histograms" in each:
         bins = each["histograms"].groupby(["trait", "step", "value"], as_index=False)
         each["histograms"] = bins[["agents"]].sum()
+    if "diets" in each:  # a migrant may have children on several islands
+        each["diets"] = with_children(each["diets"])
     unpooled = [*measures, "island"]
     return each | {
         "islands": each["history"],

@@ -63,10 +63,11 @@ class Evolve(Kind):
         "late_aptitudes",
         "histograms",
         "islands",
+        "selection",
     )
     extras = ("individuals", "diets", "genealogy", "worlds")
     suffixes = MappingProxyType({"worlds": "npz", "trees": "trees"})
-    recording = ("record_every", "measures", "genealogy", "compiled")
+    recording = ("record_every", "measures", "genealogy", "selection", "compiled")
 
     def __init__(self) -> None:
         self._known: KnownFacts = {}  # so that conditions with one learner build it once
@@ -87,7 +88,7 @@ class Evolve(Kind):
         if spec.genealogy:
             needed_tskit()
         facts = _facts(spec, self._known)
-        learner, declared = facts[0], Declared(spec.world, facts[0].traits)
+        learner, declared = facts[0], Declared(spec.world, facts[0].traits, spec.selection or ())
         measures_for(spec, declared.means)
         _check_moving(spec, learner, keep)
         rows = 1 + -(-(steps - 1) // spec.record_every)
