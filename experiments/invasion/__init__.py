@@ -1,0 +1,1 @@
+"""Whether a rare mutant spreads, measured in any model."""
