@@ -78,7 +78,7 @@ def test_no_modules_import_each_other_in_a_circle(imports):
 
 # Inside experiments, each line imports only from itself and the lines above.
 LAYERS = [
-    {"storage", "progress"},
+    {"storage"},
     {"analysis", "measures"},
     {"evolution", "improvement", "learning_curves", "forks"},
     {"kinds"},

@@ -175,8 +175,10 @@ class UsersLower(Lower):  # type: ignore[misc]
             if self._is_updated_in_place(statement):
                 return
             writer.facts["replaces", name] = writer.place
-            for variable in self._live_views(name):
-                self._detach(variable, field)
+            value = self._value(statement.value)
+            with writer.only_if(views.differs(writer, field, value)):
+                for variable in self._live_views(name):
+                    self._detach(variable, field)
         set_attribute(writer, target, name, self._value(statement.value))
 
     def _is_updated_in_place(self, statement: Any) -> bool:

@@ -20,7 +20,8 @@ _TAKE_SEQUENCES = (np.array, np.concatenate, np.hstack, np.append, np.zeros, np.
 
 
 def prepare(code: Any, program: Program, arguments: tuple[Any, ...]) -> None:
-    _inline_inner_functions(code, program)
+    _refresh(code)
+    _inline_inner_functions(code)
     _check_assignment(code)
     _fold_constants(code, program, arguments)
     for block in code.blocks.values():
@@ -58,7 +59,7 @@ def _constant(code: Any, variable: Any) -> Any:
     )
 
 
-def _inline_inner_functions(code: Any, program: Program) -> None:
+def _inline_inner_functions(code: Any) -> None:
     """Comprehensions are among them. numba's own pass would also drop code that can raise."""
     for inlined in range(_MOST_INLINED + 1):
         calls = (

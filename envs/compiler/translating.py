@@ -12,9 +12,10 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from numba import types
-from numba.core import cgutils, compiler, errors, typed_passes, untyped_passes
+from numba.core import cgutils, compiler, errors, ir, typed_passes, untyped_passes
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.imputils import fix_returning_optional
+from numba.core.interpreter import Interpreter
 from numba.core.registry import cpu_target
 from numba.core.typing import signature
 
@@ -218,6 +219,16 @@ class _Typing:
         return result
 
 
+class _Reader(Interpreter):  # type: ignore[misc]
+    def _remove_unused_temporaries(self) -> None:
+        """numba also renames some that are still in use, as after `if x := f():`."""
+        block, unused = self.current_block, self.assigner.unused_dests
+        idle = [
+            s for s in block.find_insts(ir.Assign) if s.target.is_temp and s.target.name in unused
+        ]
+        block.body = [s for s in block.body if not any(s is other for other in idle)]
+
+
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Prepare(FunctionPass):  # type: ignore[misc]
     _name = "handaxe_prepare"
@@ -226,6 +237,7 @@ class _Prepare(FunctionPass):  # type: ignore[misc]
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
+        state.func_ir = _Reader(state.func_id).interpret(state.bc)
         prepare(state.func_ir, state.metadata["translator"].program, state.args)
         return True
 
@@ -265,8 +277,6 @@ class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         passes = PassManager("handaxe")
         for step in (
-            untyped_passes.TranslateByteCode,
-            untyped_passes.IRProcessing,
             _Prepare,
             untyped_passes.ReconstructSSA,
             _Infer,

@@ -289,19 +289,19 @@ def assign(writer: Writer, target: View, source: Value) -> None:
     if not is_array(source):
         fill(writer, target, [source], lambda lanes: lanes)
         return
-    builder, view = writer.builder, view_of(writer, source)
-    differs = BIT(1)
-    if view.kind.ndim == target.kind.ndim:  # `a[i] += b` ends by assigning a row to itself
-        pairs = zip(_extent(view), _extent(target), strict=True)
-        differs = reduce(builder.or_, (builder.icmp_unsigned("!=", *pair) for pair in pairs))
-    origins = {view.kind.origin, target.kind.origin}
-    with writer.only_if(differs):
+    origins = {as_vector(source.kind).origin, target.kind.origin}
+    with writer.only_if(differs(writer, target, source)):  # `a[i] += b` ends with a[i] = a[i]
         may_overlap = len(origins) == 1 or ANYWHERE in origins
         fill(writer, target, [copied(writer, source) if may_overlap else source], lambda x: x)
 
 
-def _extent(view: View) -> list[Any]:
-    return [view.data, *view.shape, *view.strides]
+def differs(writer: Writer, view: View, other: Value) -> Any:
+    """Whether `other` is anything but the very same elements in the same order."""
+    if not is_array(other) or other.kind.ndim != view.kind.ndim:
+        return BIT(1)
+    extents = ([one.data, *one.shape, *one.strides] for one in (view, view_of(writer, other)))
+    unequal = (writer.builder.icmp_unsigned("!=", *pair) for pair in zip(*extents, strict=True))
+    return reduce(writer.builder.or_, unequal)
 
 
 @rule(slice)

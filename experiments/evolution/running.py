@@ -14,6 +14,7 @@ from handaxe.agents.population import live, settle
 from handaxe.agents.protocol import Learner, LearnerFactory, Portable, who_gains_skill
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory, known_keywords, whole
+from handaxe.envs.core.progress import progress_bar
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.census import Censuses
 from handaxe.envs.foraging.config import LONGEST_RUN
@@ -26,7 +27,6 @@ from handaxe.experiments.evolution.records import Records
 from handaxe.experiments.evolution.results import Run, tabulate
 from handaxe.experiments.evolution.spec import RunSpec
 from handaxe.experiments.evolution.trees import needed_tskit
-from handaxe.experiments.progress import progress_bar
 
 Progress = Callable[[int], object] | None
 _DEFAULTS = RunSpec()

@@ -60,6 +60,8 @@ SAME = {
     "x = any([k > n for k in range(5)]) and not all([0, 1])": 1,
     "x = math.log(8, 2) + float('inf') ** -1": 3,
     "x = len(f'{n / 4}')": 4,
+    "x = (y := n + 1) * y if (z := n - 3) or not z else 0": 16,
+    "same = me.v; me.v = same; me.v[0] = 7; x = same[0]": 7,
     "old = me.v; me.v = me.v * 2; x = old[2] + me.v[2]": 9,
     "row = me.v; row[0] = 5; row += 1; x = me.v[0]": 6,
     "k = np.arange(7 * n).astype(np.int32); x = np.sum(k[::2] > 4) + 10 * np.any(k == -1)": 8,
