@@ -31,7 +31,8 @@ class Bandit(Part):
 
 class Neighbours(Part):
     def each_step(self, me: Individual, world: World) -> None:
-        if near := world.near(me, 1):
+        near = world.near(me, 1)
+        if near:
             world.choice(near).energy += 0.1
 
 
