@@ -254,7 +254,7 @@ class ForagingConfig:
     @property
     def actions(self) -> tuple[str, ...]:
         """The names of the actions, in the order of their numbers."""
-        return ACTIONS + self.parts.actions
+        return (*ACTIONS, *self.parts.actions)
 
     @property
     def eaten(self) -> tuple[str, ...]:

@@ -63,6 +63,7 @@ def late_shares(config, learner, steps=600, **settings):
         ("tabular", {"epsilon": 0.3}),
         ("deep", {"epsilon": 0.3, "learning_rate": 0.02}),
         ("rbm", {"epsilon": 0.3}),
+        ("sarsa", {"epsilon": 0.3}),
     ],
 )
 def test_learners_find_the_best_arm(learner, settings):
@@ -157,11 +158,18 @@ def test_every_reward_reaches_its_owner_once(fields, compiled):
 
 def test_arranging_a_world_between_steps_pays_nothing():
     config = ForagingConfig(parts={Accountant: {}}, **CHURNING)
-    plain, looked_at = ForagingWorld(config, 1), ForagingWorld(config, 1)
-    looked_at.set_traits([0], skill=looked_at.trait("skill")[0])
-    moves = np.zeros(plain.slots, int)
-    assert plain.step(moves).rewards.max() > 0
-    assert (looked_at.core.parts.reward_so_far[:20] == 132).all()
+    world = ForagingWorld(config.changed({"max_age": 10**9, "max_energy": 10**9}), 1)
+    world.set_traits([0], skill=0.5)
+    rewards = world.step(np.zeros(world.slots, int)).rewards
+    assert rewards.sum() == 20 * (100 + 32 + 1 + 2 + 16 + 32)
+
+
+def test_a_running_world_can_take_on_a_cost_and_drop_it():
+    world, paid = ForagingWorld(config := ForagingConfig(**ADULTS), 1), []
+    for parts in ({}, {Toil: {"cost": 2}}, {}, {Toil: {"cost": 3}}):
+        world.reconfigure(config.changed({"parts": parts}))
+        paid.append(set(world.step(np.zeros(100, int)).rewards))
+    assert paid == [{0}, {-2}, {0}, {-3}]
 
 
 def test_a_part_that_sets_no_reward_before_the_meal_reads_the_last_one_there():
