@@ -134,8 +134,13 @@ def _invasion(name: str, parts: dict[str, Any], resident: str, **settings: Any) 
 
 _POPULATION = [
     _invasion("invasion", {"intolerance": {}}, "tabular"),
+    # Without mixing, a policy that merely strays from its crowded family beats the script.
     _invasion(
-        "invasion-specialists", {"intolerance": {}}, "frozen", policy=specialist, stateless=True
+        "invasion-specialists",
+        {"intolerance": {}, "mixing": {}},
+        "frozen",
+        policy=specialist,
+        stateless=True,
     ),
     _invasion(
         "invasion-seasons",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from handaxe.agents.evolved import EvolvedAgent, evolve_genome, genome_size
@@ -61,6 +62,8 @@ def trained(algorithm: str, task: Task, seed: int) -> Trained:
     if algorithm == "evolved":
         return _evolved(task, seed)
     with needing_deep_extra(f"the agent {algorithm}-pretrained"):
+        from stable_baselines3.common.vec_env import DummyVecEnv
+
         from handaxe.agents.sb3.native import NativeVecEnv
         from handaxe.agents.sb3.pretrained import train
         from handaxe.experiments.scoring.models import factory_of
@@ -68,10 +71,14 @@ def trained(algorithm: str, task: Task, seed: int) -> Trained:
         on_artifact = task.view in ("Artifact", "Rugged")
         count, steps, settings = (SB3_ON_ARTIFACTS if on_artifact else SB3)[algorithm]
         length = _ARTIFACT_EPISODE if on_artifact else task.steps
-        env: Any = task.spec
+        spec: Any = task.spec
         if (algorithm, task.view) == ("dqn", "Artifact"):
-            env = "handaxe/ArtifactDiscrete-v0"
-        envs = NativeVecEnv(env, count, max_episode_steps=length, **task.spec.kwargs)
+            spec = "handaxe/ArtifactDiscrete-v0"
+        envs: Any
+        if task.view and not task.spec.additional_wrappers:
+            envs = NativeVecEnv(spec, count, max_episode_steps=length, **task.spec.kwargs)
+        else:
+            envs = DummyVecEnv([partial(gymnasium.make, spec, length, **task.spec.kwargs)] * count)
         model, curve = train(algorithm, envs, steps, seed, settings, by_gains=on_artifact)
     return Trained(factory_of(model), curve)
 
