@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from handaxe.agents.engine.compiled import runs_compiled
+from handaxe.agents.engine.settings import QSettings
+from handaxe.agents.foraging.mixture import Mixture
 from handaxe.agents.protocol import (
     Experience,
     Learner,
     LearnerFactory,
     LearnerSpec,
+    Portable,
     Sexual,
     WithTraits,
     choose,
@@ -19,10 +22,11 @@ from handaxe.agents.protocol import (
     who_gains_skill,
 )
 from handaxe.agents.registry import make_learner
-from handaxe.envs.core.arrays import unpack_bits
+from handaxe.envs.core.arrays import Arrays, unpack_bits
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import Censuses
 from handaxe.envs.foraging.part import names_read
+from handaxe.envs.foraging.traits import KIND
 from handaxe.envs.foraging.world import Step
 from handaxe.envs.streams import Seed
 
@@ -113,6 +117,18 @@ def act_and_learn(learner: Learner, world: ForagingWorld, learning: bool = True)
     if learns:
         learner.learn(_experience(world))
     return actions
+
+
+def brains_of(learner: Any, individuals: Any) -> Arrays:
+    """Copies of the learner's arrays, with a row for each in a table of individuals."""
+    if isinstance(learner, Mixture):
+        return learner.joined(lambda member: brains_of(member, individuals), individuals[KIND])
+    if not isinstance(learner, Portable):
+        return {}
+    arrays = learner.get_brains(np.array(individuals["slot"]))
+    if isinstance(getattr(learner, "settings", None), QSettings):  # their replay memories are large
+        return {name: arrays[name] for name in ("genome", "weights") if name in arrays}
+    return arrays
 
 
 def _experience(world: ForagingWorld) -> Experience:

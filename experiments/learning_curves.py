@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from handaxe.agents.brain import is_brain
 from handaxe.agents.protocol import Learner, LearnerFactory, is_built
 from handaxe.envs.core.checks import positive, whole
 from handaxe.envs.core.progress import progress_bar
@@ -32,8 +33,11 @@ COLUMNS = ("steps", "would_eat_type_0", "would_eat_type_1", "intake")
 def would_eat(learner: Learner, world: ForagingWorld, food_type: int, probe: float = 1.0) -> float:
     """The share of the living for whom eating is strictly best, on seeing only that food here.
 
-    `probe` is the value of that input. Only a network can be asked about others than 1.
+    `probe` is the value of that input. Only a network can be asked about others than 1. A `Brain`
+    has no Q values to ask, and gets NaN.
     """
+    if is_brain(getattr(learner, "brain", None)):
+        return np.nan
     if not hasattr(learner, "values"):
         raise ValueError(f"learner {type(learner).__name__} has no method values(observations)")
     food_type = whole("food_type", food_type, 0, world.config.food_types - 1)

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,17 +29,19 @@ def checked_measures(given: GivenMeasures) -> ReadOnlyDict:
 
 
 class Living(dict[str, Any]):
-    """What a measure is given: a copy of each trait's array. A `State` is found by its name too.
+    """What a measure is given: a copy of each trait's array.
 
-    States are not among the keys, so that the rest is a table with a row for each individual.
+    A `State`, and an array of the learner's, are found by their names too. They are not among the
+    keys, so that the rest is a table with a row for each individual.
     """
 
-    def __init__(self, traits: Arrays, states: Arrays) -> None:
+    def __init__(self, traits: Arrays, states: Arrays, brains: Callable[[], Arrays]) -> None:
         super().__init__({name: array.copy() for name, array in traits.items()})
-        self.states = states
+        self.states, self.brains = states, brains
 
     def __missing__(self, name: str) -> Any:
-        return self.states[name].copy()[()]  # a single number comes as a float
+        found = self.states if name in self.states else self.brains()
+        return found[name].copy()[()]  # a single number comes as a float
 
 
 class Measures:
@@ -55,18 +58,22 @@ class Measures:
                 raise ValueError(f"measure {name!r} needs another name: a column has that one")
         self._functions = {name: _found(name, measure) for name, measure in self.given.items()}
 
-    def __call__(self, individuals: Arrays, states: Arrays | None = None) -> list[float]:
-        """The value of each. Each gets its own copy of the arrays, and may do as it likes."""
-        values, states = [], states or {}
+    def __call__(
+        self, individuals: Arrays, states: Arrays | None = None, brains: Callable[[], Arrays] = dict
+    ) -> list[float]:
+        """The value of each. Each gets its own copy of the arrays, and may do as it likes.
+
+        `brains` gives the learner's arrays, and is called only if a measure asks for one.
+        """
+        values, states, brains = [], states or {}, cache(brains)
         for name, function in self._functions.items():
             try:
-                value = function(Living(individuals, states))
+                value = function(Living(individuals, states, brains))
             except Exception as error:
-                names = ", ".join([*individuals, *states])
-                known = f"; it is given {names}" * isinstance(error, KeyError)
-                raise ValueError(
-                    f"measure {name!r} raised {type(error).__name__}: {error}{known}"
-                ) from error
+                problem = f"measure {name!r} raised {type(error).__name__}: {error}"
+                if isinstance(error, KeyError):
+                    problem += f"; it is given {', '.join([*individuals, *states, *brains()])}"
+                raise ValueError(problem) from error
             values.append(_number(name, value))
         return values
 

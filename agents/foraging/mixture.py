@@ -3,6 +3,7 @@
 Every member has brains for all slots, and is shown the individuals of its own kind alone.
 """
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -21,7 +22,7 @@ from handaxe.agents.protocol import (
     who_gains_skill,
 )
 from handaxe.agents.registry import make_learner
-from handaxe.envs.core.arrays import checked_actions, checked_births
+from handaxe.envs.core.arrays import Arrays, checked_actions, checked_births
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.declared import founders_values
 from handaxe.envs.foraging.traits import KIND, Trait
@@ -122,6 +123,21 @@ class Mixture(CompiledLearner):
                 raise ValueError(f"the mixture's member {label} has no method values(observations)")
         values = np.stack([member.values(observations) for member in self.members.values()])
         return np.asarray(values[self._present_kinds(), np.arange(self.spec.slots)])
+
+    def joined(self, read: Callable[[Any], Arrays], kinds: ArrayLike) -> Arrays:
+        """The members' arrays for individuals of these kinds, with NaN for those who lack one.
+
+        Arrays of one name are joined, unless their shapes differ: then each is "label.name".
+        """
+        found = [read(member) for member in self.members.values()]
+        joined: Arrays = {}
+        for kind, (label, arrays) in enumerate(zip(self.members, found, strict=True)):
+            of_kind = np.asarray(kinds) == kind
+            for name, array in arrays.items():
+                shapes = {others[name].shape for others in found if name in others}
+                key = name if len(shapes) == 1 else f"{label}.{name}"
+                joined.setdefault(key, np.full(array.shape, np.nan))[of_kind] = array[of_kind]
+        return joined
 
     @property
     def nbytes(self) -> int:

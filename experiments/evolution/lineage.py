@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from handaxe.agents.brain import is_brain
 from handaxe.agents.engine.settings import LearnerSettings
 from handaxe.agents.protocol import Learner
 from handaxe.agents.registry import LEARNERS
@@ -109,10 +110,13 @@ def refuse_unimported(what: str, name: str) -> None:
 def named(learner: Learner, made_by: object, settings: Mapping[str, Any]) -> tuple[str, Stage]:
     """The name and settings that would make this learner again. A built-in one tells them all."""
     checked = getattr(learner, "settings", None)
-    if (name := _BUILT_IN.get(path_of(getattr(learner, "brain", learner)))) and isinstance(
-        checked, LearnerSettings
-    ):
-        return name, dict(vars(checked))
+    if is_brain(getattr(learner, "brain", None)):
+        kind = learner.brain  # type: ignore[attr-defined]
+        made_by = kind if made_by is learner else made_by
+    else:
+        kind = type(learner)
+    if path_of(kind) in _BUILT_IN and isinstance(checked, LearnerSettings):
+        return _BUILT_IN[path_of(kind)], dict(vars(checked))
     return made_by if isinstance(made_by, str) else path_of(made_by), dict(settings)
 
 

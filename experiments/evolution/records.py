@@ -1,6 +1,6 @@
 """What a run keeps of its censuses: some as rows, the latest, and the totals of all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,9 +50,8 @@ class Records:
         self._blank = world.blank_censuses(0)
         self._waiting = self._new_room()
         self._measured: dict[int, list[float]] = {}  # by step, for those that wait
-        self._living: tuple[int, Arrays, Arrays] | None = (
-            None  # at a census that may prove the last
-        )
+        # The step, traits, states and brains of a census that may prove the last.
+        self._living: tuple[int, Arrays, Arrays, Arrays] | None = None
         self.last = self._blank._replace(means=np.zeros((0, len(self.columns))))
         self._rows = [self.last]
         self.totals = Totals.starting(0, len(self.averaged), self._blank.histogram.shape[1])
@@ -83,21 +82,23 @@ class Records:
         coming = range(steps if self.average_measures else 0)
         return next((ahead for ahead in coming if self._averages_measures(time + ahead)), steps)
 
-    def measure(self, step: int, living: Arrays, states: Arrays) -> None:
+    def measure(
+        self, step: int, living: Arrays, states: Arrays, brains: Callable[[], Arrays]
+    ) -> None:
         """Take the measures of a step that is due, and of any other once it proves the last."""
         if self.unmeasured(step, 1):
-            self._living = step, living, states
+            self._living = step, living, states, brains()
         else:
-            self._measured[step] = self.measures(living, states)
+            self._measured[step] = self.measures(living, states, brains)
 
     def rows(self) -> Censuses:
         """Those of every `record_every` steps. This also brings `last` and `totals` up to date."""
         self._sort()
-        step, living, states = self._living or (-1, {}, {})
+        step, living, states, brains = self._living or (-1, {}, {}, {})
         self._living = None
         if step in self.last.counts[:, STEP]:
             means = self.last.means.copy()
-            means[0, self._measure_places()] = self.measures(living, states)
+            means[0, self._measure_places()] = self.measures(living, states, lambda: brains)
             self.last = self.last._replace(means=means)
         # Later steps never write to these, so the caller may keep them.
         self._rows = [joined(self._rows)]

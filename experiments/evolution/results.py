@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import choice
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
 from handaxe.envs.foraging.census import COUNTS
@@ -44,6 +45,7 @@ class Run:
         histograms: For aptitude and each trait with a histogram, the agents in each bin at the
             same steps. A bin is named by its middle.
         individuals: Those alive at the end.
+        brains: The learner's arrays by name, with a row for each of `individuals`.
         diets: Everyone who ever lived, if that was asked for.
         genealogy: The living and the ancestors in whom their lines meet, if that was asked for.
     """
@@ -59,6 +61,7 @@ class Run:
     history: pd.DataFrame
     histograms: dict[str, pd.DataFrame]
     individuals: pd.DataFrame
+    brains: Arrays
     diets: pd.DataFrame | None
     genealogy: pd.DataFrame | None
     _selection: dict[str, pd.DataFrame]

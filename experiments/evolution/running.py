@@ -4,13 +4,14 @@ import copy
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.compiled import runs_compiled
-from handaxe.agents.population import live, settle
+from handaxe.agents.population import brains_of, live, settle
 from handaxe.agents.protocol import Learner, LearnerFactory, Portable, who_gains_skill
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory, known_keywords, whole
@@ -165,6 +166,7 @@ class Evolution:
             schedule={int(step): changes for step, changes in stages[-1]["schedule"].items()},
             seed=self.seed if len(stages) == 1 else None,
             lineage=stages,
+            brains=brains_of(self.learner, tables["individuals"]),
             diets=self.lives.diets(),
             genealogy=self.lives.genealogy(),
             **tables,
@@ -278,15 +280,28 @@ class Evolution:
             self._live(records.room(steps))
             if not world.population:  # those who died last are those who were counted last
                 dead = np.flatnonzero(world.core.agents.died)
-                records.measure(world.time - 1, world.individuals(dead), world.states())
+                self._measure(world.time - 1, world.individuals(dead))
         else:
-            seen: list[Arrays] = []
-            world.on_census = lambda: seen.extend([world.individuals(), world.states()])
+            failures: list[BaseException] = []
+
+            def measure() -> None:
+                """Within the step, since births then overwrite the brains of the dead."""
+                try:
+                    self._measure(began, world.individuals())
+                except BaseException as failure:  # which waits, so that the step is finished
+                    failures.append(failure)
+
+            world.on_census = measure
             try:
                 self._live(records.room(1))
             finally:
                 world.on_census = None
-            records.measure(began, *seen)
+            if failures:
+                raise failures[0]
+
+    def _measure(self, step: int, living: Arrays) -> None:
+        brains = partial(brains_of, self.learner, living)
+        self.records.measure(step, living, self.world.states(), brains)
 
     def _live(self, room: Censuses) -> None:
         try:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.population import spec_for
 from handaxe.agents.protocol import Portable
-from handaxe.agents.registry import LEARNERS, find_learner, outside_inputs
+from handaxe.agents.registry import BRAINS, LEARNERS, find_learner, outside_inputs
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory, whole
 from handaxe.envs.core.declaring import REQUIRED, settings_of
@@ -208,6 +208,10 @@ def _filled(spec: RunSpec, steps: int, learner: LearnerFacts) -> tuple[Settings,
     if spec.learner in LEARNERS and isinstance(checked, QSettings):
         of_learner |= vars(checked)
         defaults |= _learner_defaults(type(checked))  # type: ignore[arg-type]
+    elif spec.learner in BRAINS and checked:
+        of_learner |= vars(checked)
+        usual = checked.defaults() | {"heritable": {}}
+        defaults |= _plain_defaults({OF_LEARNER + name: usual[name] for name in usual})
     tables = {
         "world": vars(spec.world),
         "learner_settings": of_learner,

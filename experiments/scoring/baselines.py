@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from handaxe.agents import Experience, LearnerSpec, make_learner
 from handaxe.agents.artifact.gym_agents import FictitiousAgent, TrialAndErrorAgent
@@ -17,7 +17,11 @@ from handaxe.agents.artifact.references import (
     RegressionAgent,
     RetracingAgent,
 )
+from handaxe.agents.brain import is_brain
+from handaxe.agents.protocol import learn_alone
+from handaxe.agents.registry import BRAINS
 from handaxe.agents.scripted import ByAppetite, ByBelief, Random, Seeker, Still
+from handaxe.agents.single import SingleAgent, encoding_for
 from handaxe.experiments.scoring.tasks import AgentFactory, Contestant, Task
 from handaxe.experiments.scoring.training import trained
 from handaxe.theory.artifact.ceilings import least_squared_distance
@@ -39,36 +43,58 @@ KEEP = {
 }
 _SEES = "sees where the optimum is"
 _TRAINED = "was trained beforehand on true rewards, outside the budget"
+_NOT_ALONE = (
+    "alone, a learner needs discrete actions, observations that it can read, and no traits or "
+    "heritable settings"
+)
 _ARRIVAL = 10  # steps in which an agent all but surely reaches a place that is one step away
 
 
 class _Brains:
-    """A population learner as a batched agent: each episode has a founder's brain to itself."""
+    """A learner as a batched agent: each episode has a founder's private brain to itself."""
 
     batched = True
 
     def __init__(
         self, learner: Any, settings: Mapping[str, Any], sees: Any, does: Any, seed: int, count: int
     ) -> None:
-        spec = LearnerSpec(slots=count, inputs=sees.shape[0], actions=int(does.n), seed=seed)
+        self._encoding, self._first_action = encoding_for(learner, sees, does), does.start
+        spec = LearnerSpec(slots=count, inputs=self._encoding.inputs, actions=does.n, seed=seed)
         self._learner = make_learner(learner, spec, settings)
         self._everyone = np.ones(count, np.bool_)
         self._learner.inherit(np.arange(count), np.arange(count))
 
-    def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
-        return np.array(self._learner.act(observations, self._everyone), np.int64)
+    def act(self, observations: Any) -> Any:
+        seen = self._encoding.rows(observations)
+        return self._learner.act(seen, self._everyone) + self._first_action
 
     def learn(self, before: Any, actions: Any, rewards: Any, after: Any, terminated: Any) -> None:
-        rewards = rewards.astype(np.float32)
-        self._learner.learn(Experience(before, actions, rewards, after, self._everyone, terminated))
+        before, after = self._encoding.rows(before), self._encoding.rows(after)
+        actions, rewards = actions - self._first_action, rewards.astype(np.float32)
+        experience = Experience(before, actions, rewards, after, self._everyone, terminated)
+        learn_alone(self._learner, experience)
 
 
 def of_learner(name: str, learner: Any, settings: Mapping[str, Any]) -> Contestant:
-    """A learner as `evolve` takes it. All play as a population, and the Q learners also alone."""
-    views = ("Forager", "Reversal", "Commons") if learner in Q_LEARNERS else ()
-    factory = partial(_Brains, learner, settings)
+    """A learner as `evolve` takes it. It plays as a population, and alone where it can."""
     member = {**settings, "learner": learner}
-    return _baseline(name, _in(*views), lambda *_: factory, member=member)
+    if isinstance(learner, str) and learner not in (*Q_LEARNERS, *BRAINS):
+        return Contestant(name=name, member=member)
+    if isinstance(learner, str) or is_brain(learner):
+        factory: AgentFactory = partial(_Brains, learner, settings)
+    else:  # its slots may share what they learn, so each episode gets a learner of its own
+        factory = partial(SingleAgent, learner, **settings)
+    fits = partial(_plays_alone, learner, settings)
+    return _baseline(name, fits, lambda *_: factory, member=member, refusal=_NOT_ALONE)
+
+
+def _plays_alone(learner: Any, settings: Mapping[str, Any], task: Task) -> bool:
+    with closing(task.make_env()) as env:
+        try:
+            encoding_for(learner, env.observation_space, env.action_space)
+        except ValueError:
+            return False
+    return not settings.get("heritable")
 
 
 def _gaussian(insight: float, task: Task, seed: int) -> AgentFactory:
@@ -177,7 +203,7 @@ BASELINES = {
         _baseline("regression", _shows_gains, lambda task, _: _maker(RegressionAgent, task)),
         _baseline("bayesian", _in(*_ARTIFACTS, "Reversal"), _bayesian),
         _baseline("scripted", _in("Forager"), lambda *_: Seeker),
-        *(of_learner(name, name, {}) for name in Q_LEARNERS),
+        *(of_learner(name, name, {}) for name in (*Q_LEARNERS, *BRAINS)),
         *(
             _baseline(f"{name}-pretrained", fits, partial(trained, name), privilege=_TRAINED)
             for name, fits in _TRAINS_ON.items()

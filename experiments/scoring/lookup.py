@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from handaxe.agents.brain import Brain, is_brain
 from handaxe.agents.extras import needing_deep_extra
 from handaxe.agents.population import learner_for
 from handaxe.agents.protocol import is_built
@@ -40,7 +41,7 @@ Tasks = str | AnyTask | Iterable[str | AnyTask]
 _BUILT_IN = {name: name for name in [*BASELINES, *LEARNERS]}
 _NEEDS_FACTORY = (
     "the agent must be a factory, make_agent(observation_space, action_space, seed), since each "
-    "episode needs a new one; a learner or a frozen policy plays only population tasks"
+    "episode needs a new one; a frozen policy plays only population tasks"
 )
 
 
@@ -203,9 +204,13 @@ def _of_name(given: str, settings: Mapping[str, Any]) -> Contestant:
     if name not in LEARNERS:
         _refuse(settings, name)
         return BASELINES[name]
-    # Bad settings of our learners are refused before any work.
-    learner_for(ForagingConfig(initial_population=1, max_population=1), name, 0, settings)
-    return of_learner(name, name, settings)
+    return _of_checked_learner(name, name, settings)
+
+
+def _of_checked_learner(name: str, learner: Any, settings: Mapping[str, Any]) -> Contestant:
+    """Bad settings of a brain or a built-in learner are refused before any work."""
+    learner_for(ForagingConfig(initial_population=1, max_population=1), learner, 0, settings)
+    return of_learner(name, learner, settings)
 
 
 def _of_object(
@@ -214,8 +219,12 @@ def _of_object(
     """A class says by its methods what it is. A function is what the tasks need."""
     if is_built(thing):
         raise ValueError("give the learner's class or name, since each episode needs a new one")
+    if isinstance(thing, Brain):
+        raise ValueError(f"give the class {name}, and its settings as learner_settings")
+    if is_brain(thing):
+        return _of_checked_learner(name, thing, settings)
     if declares(thing, "inherit"):
-        return replace(of_learner(name, thing, settings), refusal=_NEEDS_FACTORY)
+        return replace(of_learner(name, thing, settings), default_tasks=(*GROUPS["population"],))
     is_class = isinstance(thing.func if isinstance(thing, partial) else thing, type)
     is_model = hasattr(thing, "act") or hasattr(thing, "predict")
     is_function = callable(thing) and not is_class and not is_model
