@@ -18,8 +18,9 @@ from handaxe.agents import Brain, Memory, SingleAgent, Weights, agent_factory
 from handaxe.agents.foraging.perceptron import Perceptron
 from handaxe.envs import ForagingConfig
 from handaxe.envs.foraging.parts import Normal
-from handaxe.experiments import Evolution, SavedWorld, evolve, run_study
-from handaxe.experiments.learning_curves import learning_curve
+from handaxe.experiments import Evolution, evolve, run_study
+from handaxe.experiments.forks import SavedWorld
+from handaxe.experiments.learning_curves import learning_curves
 
 SMALL = ForagingConfig(size=8, food_sources=60, initial_population=30, max_population=70)
 BUSY = SMALL.changed({"max_age": 100, "min_population": 10})
@@ -60,7 +61,7 @@ def test_mutation_follows_its_law(rate):
     assert stats.kstest(changes[hit], "norm", (0, 2)).pvalue > FALSE_ALARM
     far = int((abs(changes[hit]) > 6).sum())
     assert stats.binomtest(far, hit.sum(), 2 * stats.norm.sf(3)).pvalue > FALSE_ALARM
-    for values in (changes, changes**2):
+    for values in (changes, stats.rankdata(abs(changes), axis=0)):
         assert abs(np.corrcoef(values.T) - np.eye(21)).max() < 8 / len(hit) ** 0.5
     uniform = born["uniform"].ravel()
     assert stats.binomtest((uniform == -0.25).sum(), uniform.size, 0.25).pvalue > FALSE_ALARM
@@ -209,7 +210,7 @@ def test_islands_of_brains_are_the_same_on_workers(tmp_path):
         "replicates": 1,
         "learner": "own_brains:Linear",
         "world": {"initial_population": 30, "max_population": 60},
-        "islands": {"count": 2, "interval": 10, "migration": 0.2},
+        "islands": {"count": 2, "interval": 10, "migration_rate": 0.2},
         "measures": {"size": "own_brains:size_of_weights"},
         "sweep": {"learner_settings.rate": [0.0, 0.1]},
     }
@@ -275,6 +276,10 @@ class Misspelt(Linear):
         pass
 
 
+class Forgetful(Sly):
+    size: float = 1.0
+
+
 class Clashing(Sly):
     inputs: int = 3
 
@@ -289,7 +294,7 @@ class Clashing(Sly):
         ("sarsa", {"epsilon": 2}, "epsilon must be"),
         ("sarsa", {"discuont": 0.9}, "discount"),
         ("sarsa", {"learning": False, "discount": 0.9}, "discount.*learning is false"),
-        (Misshapen, {"fault": 1}, "fault.*Misshapen never reads it"),
+        (Forgetful, {"size": 2}, "size.*Forgetful never reads it"),
         (Misspelt, {}, "calls lern.*learn"),
         (Clashing, {}, "another name for inputs"),
         (Linear(), {}, "give the class Linear"),
@@ -324,6 +329,6 @@ def test_brains_are_companions_and_have_learning_curves():
     for _ in range(20):
         env.step(4)
     assert (all_brains(env.unwrapped.batch.companions[0].learner)["acts"] == 20).all()
-    curve = learning_curve("sarsa", after=[20, 900], seed=1)
+    curve = learning_curves("sarsa", replicates=1, after=[20, 900], seed=1)
     assert curve.would_eat_type_0.isna().all()
     assert curve.intake[1] > 2 * curve.intake[0]

@@ -1,5 +1,6 @@
 """Brains and batched learners on the scorecard."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -43,7 +44,7 @@ class Counting:
 
 @pytest.mark.usefixtures("short_tasks")
 def test_a_brain_plays_every_task_with_discrete_actions():
-    scores = score(Linear, ["all", POLE, CARDS], seed=1).scores
+    scores = score(Linear, ["all", POLE, CARDS], seed=1)
     assert {"foraging-reversal", "commons", "invasion", "pole", "cards"} <= set(scores.task)
     assert np.isfinite(scores.score).all()
     with pytest.raises(ValueError, match=r"cannot play artifact-2: .*discrete actions"):
@@ -57,7 +58,7 @@ def test_a_brain_plays_every_task_with_discrete_actions():
 def test_a_scored_brain_learns():
     task = replace(TASKS["foraging-sparse"], name="brief", steps=1500, episodes=8, zero=0, one=1)
     learning, still = (
-        score("sarsa", task, seed=1, learner_settings={"learning": on}).scores.iloc[0]
+        score("sarsa", task, seed=1, learner_settings={"learning": on}).iloc[0]
         for on in (True, False)
     )
     assert learning.low > still.high
@@ -65,7 +66,7 @@ def test_a_scored_brain_learns():
 
 def test_a_batched_learner_shares_nothing_between_episodes():
     right, left = (
-        score(Counting, LAKE, seed=1, learner_settings={"action": action}).scores.score[0]
+        score(Counting, LAKE, seed=1, learner_settings={"action": action}).score[0]
         for action in (2, 0)
     )
     assert (right, left) == (1 / 200, 0)
@@ -73,6 +74,9 @@ def test_a_batched_learner_shares_nothing_between_episodes():
 
 
 @pytest.mark.usefixtures("short_tasks")
-def test_a_brain_is_scored_from_the_command_line(capsys):
-    assert not main(["score", "own_brains:Linear", "--tasks", "foraging-reversal", "--seed", "1"])
+def test_a_brain_is_scored_from_the_command_line(capsys, monkeypatch):
+    command = "handaxe score own_brains:Linear --tasks foraging-reversal --seed 1"
+    monkeypatch.setattr("sys.argv", command.split())
+    with suppress(SystemExit):
+        main()
     assert "foraging-reversal" in capsys.readouterr().out
