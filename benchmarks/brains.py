@@ -176,7 +176,12 @@ def main(brains: dict[str, tuple[Any, dict[str, Any]]]) -> None:
         "Brains in the default world",
         ["", "ns an agent-step", "share of the perceptron's speed", "seconds to start"],
         [
-            (name, f"{1e9 / rate:.0f}", f"{rate / measured['`perceptron`']:.2f}", f"{waits[name]:.1f}")
+            (
+                name,
+                f"{1e9 / rate:.0f}",
+                f"{rate / measured['`perceptron`']:.2f}",
+                f"{waits[name]:.1f}",
+            )
             for name, rate in measured.items()
         ],
     )

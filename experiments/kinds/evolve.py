@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from handaxe.agents.brain import is_brain
 from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.population import spec_for
 from handaxe.agents.protocol import Portable
@@ -312,6 +313,8 @@ def _check_keywords(name: str, keywords: Settings) -> None:
     factory = find_learner(name)
     if not callable(factory):
         raise ValueError(f"learner {name!r} must be a class or a function that makes a learner")
+    if is_brain(factory):
+        return  # which checks its settings itself
     parameters = list(inspect.signature(factory).parameters.values())[1:]
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         known = [OF_LEARNER + parameter.name for parameter in parameters]

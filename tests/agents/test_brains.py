@@ -13,6 +13,7 @@ import pytest
 from brains import all_brains, assert_same_arrays, founded, through_python
 from own_brains import Linear, size_of_weights
 from scipy import stats
+from study_tools import assert_same
 
 from handaxe.agents import Brain, Memory, SingleAgent, Weights, agent_factory
 from handaxe.agents.foraging.perceptron import Perceptron
@@ -214,9 +215,10 @@ def test_islands_of_brains_are_the_same_on_workers(tmp_path):
         "measures": {"size": "own_brains:size_of_weights"},
         "sweep": {"learner_settings.rate": [0.0, 0.1]},
     }
-    here, there = (run_study(study, tmp_path / str(n), workers=n).results for n in (1, 2))
-    pd.testing.assert_frame_equal(here.history, there.history)
-    assert (here.runs.migrants > 0).all()
+    for workers in (1, 2):
+        results = run_study(study, tmp_path / str(workers), workers=workers).results
+    assert_same(tmp_path / "1", tmp_path / "2")
+    assert (results.runs.migrants > 0).all()
 
 
 def test_a_script_s_brain_runs_on_workers_and_is_compiled_once(tmp_path):

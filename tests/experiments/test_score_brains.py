@@ -56,7 +56,7 @@ def test_a_brain_plays_every_task_with_discrete_actions():
 
 
 def test_a_scored_brain_learns():
-    task = replace(TASKS["foraging-sparse"], name="brief", steps=1500, episodes=8, zero=0, one=1)
+    task = replace(TASKS["foraging-sparse"], name="brief", steps=1500, episodes=64, zero=0, one=1)
     learning, still = (
         score("sarsa", task, seed=1, learner_settings={"learning": on}).iloc[0]
         for on in (True, False)
