@@ -8,6 +8,7 @@ from numba.core import cgutils, ir
 from numba.core.lowering import Lower
 
 from handaxe.envs.compiler import records, reductions, sequences, vectors, views  # noqa: F401
+from handaxe.envs.compiler.library import OF_GENERATORS
 from handaxe.envs.compiler.refined import (
     ANYWHERE,
     Known,
@@ -38,6 +39,8 @@ def attribute(writer: Writer, value: Value, name: str) -> Value | None:
         return records.read(writer, writer.present(value), name)
     if isinstance(content, types.Array) and content.ndim:
         return vectors.attribute(writer, writer.present(value), name)
+    if isinstance(content, types.NumPyRandomGeneratorType) and name in OF_GENERATORS:
+        return Value(Method(content, OF_GENERATORS[name]), value.llvm)
     if isinstance(content, Known | Method):
         raise Refusal(f"this cannot be compiled: {described(content)}.{name}, by way of a variable")
     return None

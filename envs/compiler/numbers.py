@@ -327,7 +327,7 @@ def _log_to_a_base(writer: Writer, value: Value, base: Value) -> Value:
 @rule(*_MATH)
 def _math(function: Any, writer: Writer, *values: Value) -> Value | None:
     """Where C gives nan or infinity for ordinary numbers, Python raises."""
-    if not values or not _numbers(*values):
+    if not values or not _numbers(*values) or function in (math.factorial, math.comb):
         return None
     if function not in (math.gcd, math.ldexp):
         values = tuple(Value(types.float64, writer.real(value)) for value in values)

@@ -9,6 +9,7 @@ from numba import types
 from numba.core import analysis, ir, ir_utils, postproc
 from numba.core.inline_closurecall import inline_closure_call
 
+from handaxe.envs.compiler.library import BY_KEY
 from handaxe.envs.compiler.program import Program
 from handaxe.envs.compiler.refined import ASKED_OF_TYPES, Known, Refusal, Value
 from handaxe.envs.compiler.writer import Writer, constant_kind, rule
@@ -59,23 +60,43 @@ def _constant(code: Any, variable: Any) -> Any:
     )
 
 
+def _to_inline(code: Any, call: Any) -> Any:
+    """The inner function that is called, or our own for a built-in that is given a key."""
+    if _operation(call) != "call":
+        return None
+    if "key" in dict(call.kws):
+        function = _constant(code, call.func)
+        return next((ours for theirs, ours in BY_KEY.items() if theirs is function), None)
+    function = _definition(code, call.func)
+    return function if _operation(function) == "make_function" else None
+
+
+def _is_simple(code: Any, call: Any, function: Any) -> bool:
+    defaults = function.defaults
+    names = [] if defaults is None else [defaults] if isinstance(defaults, ir.Var) else defaults
+    return not call.kws and all(_constant(code, name) is not _UNKNOWN for name in names)
+
+
 def _inline_inner_functions(code: Any) -> None:
     """Comprehensions are among them. numba's own pass would also drop code that can raise."""
     for inlined in range(_MOST_INLINED + 1):
-        calls = (
-            (block, statement, function)
-            for block, statement in _assignments(code)
-            if _operation(statement.value) == "call"
-            and _operation(function := _definition(code, statement.value.func)) == "make_function"
-        )
-        if (call := next(calls, None)) is None:
+        calls = ((block, s, _to_inline(code, s.value)) for block, s in _assignments(code))
+        block, statement, function = next((call for call in calls if call[2]), (None,) * 3)
+        if function is None:
             break
-        block, statement, function = call
-        if inlined == _MOST_INLINED or statement.value.kws:
-            problem = "an inner function cannot call itself or take keywords; move it out"
-            raise Refusal(problem, loc=statement.loc)
+        is_ours = not isinstance(function, ir.Expr)
+        if inlined == _MOST_INLINED or not (is_ours or _is_simple(code, statement.value, function)):
+            problem = (
+                "an inner function cannot take keywords, have variables as defaults, or call itself"
+            )
+            raise Refusal(f"{problem}; move it out", loc=statement.loc)
         index = next(n for n, other in enumerate(block.body) if other is statement)
-        inline_closure_call(code, code.func_id.func.__globals__, block, index, function)
+        added, _ = inline_closure_call(code, code.func_id.func.__globals__, block, index, function)
+        for new in added.values() if is_ours else ():
+            for part in new.body:
+                part.loc = statement.loc
+                if isinstance(getattr(part, "value", None), ir.Expr):
+                    part.value.loc = statement.loc
         ir_utils.remove_dels(code.blocks)
         code._definitions = ir_utils.build_definitions(code.blocks)
 

@@ -6,6 +6,7 @@ import inspect
 import linecache
 import random
 from collections.abc import Iterable, Iterator
+from enum import IntEnum
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, Self
 
@@ -31,6 +32,7 @@ _REFUSED_INSTRUCTIONS = {
     "PUSH_EXC_INFO": "try and with cannot be compiled; test with if",
     "RETURN_GENERATOR": "a generator cannot be compiled; write a list, as in sum([... for ...])",
     "IMPORT_NAME": "an import cannot be compiled; move it to the top of the file",
+    "UNPACK_EX": "a starred name cannot be compiled; use a slice",
     "DELETE_FAST": "del cannot be compiled",
     "STORE_GLOBAL": f"a global variable cannot be set: {_NO_STATE}",
     **dict.fromkeys(("BUILD_MAP", "BUILD_CONST_KEY_MAP", "BUILD_SET"), _NO_DICTS),
@@ -130,6 +132,7 @@ class Program:
         if isinstance(value, DUFunc):
             value = value._dispatcher.py_func
             self.elementwise.add(value)
+        value = int(value) if isinstance(value, IntEnum) else value
         value = without_numba(value)  # so that it too means what its Python does
         if isinstance(value, staticmethod):
             self._facts.append("static")

@@ -1,4 +1,4 @@
-"""Tuples, lists, text, and `is`. Built-ins that loop are written as a user would write them."""
+"""Tuples, lists, text, and `is`."""
 
 import operator
 from typing import Any
@@ -8,67 +8,6 @@ from numba.core.registry import cpu_target
 
 from handaxe.envs.compiler.refined import FixedSlice, Refusal, Value, is_number, literal, plain
 from handaxe.envs.compiler.writer import Writer, rule
-
-
-def _sum(values: Any, start: Any = 0) -> Any:
-    for value in values:
-        start = start + value
-    return start
-
-
-def _max(values: Any) -> Any:
-    if len(values) == 0:
-        raise ValueError("max() of nothing")
-    best = values[0]
-    for value in values:
-        best = max(best, value)
-    return best
-
-
-def _min(values: Any) -> Any:
-    if len(values) == 0:
-        raise ValueError("min() of nothing")
-    best = values[0]
-    for value in values:
-        best = min(best, value)
-    return best
-
-
-def _any(values: Any) -> bool:
-    for value in values:  # noqa: SIM110
-        if value:
-            return True
-    return False
-
-
-def _all(values: Any) -> bool:
-    for value in values:  # noqa: SIM110
-        if not value:
-            return False
-    return True
-
-
-def _contains(values: Any, wanted: Any) -> bool:
-    for value in values:  # noqa: SIM110
-        if value == wanted:
-            return True
-    return False
-
-
-_LOOPS = {sum: _sum, max: _max, min: _min, any: _any, all: _all, operator.contains: _contains}
-
-
-@rule(*_LOOPS)
-def _loop(function: Any, writer: Writer, values: Value, *rest: Value) -> Value | None:
-    kind = values.kind
-    is_flat = (
-        isinstance(kind, types.IterableType | types.BaseTuple) and getattr(kind, "ndim", 1) == 1
-    )
-    if not is_flat or isinstance(types.unliteral(kind), types.UnicodeType | types.RangeType):
-        return None
-    if rest and function in (min, max):
-        return None
-    return writer.apply(_LOOPS[function], values, *rest)
 
 
 def _uniform(writer: Writer, value: Value) -> Value:

@@ -140,6 +140,10 @@ _OPERATORS = {
 }
 _LOGIC = {operator.and_: "and_", operator.or_: "or_", operator.xor: "xor", operator.invert: "not_"}
 
+# How many arguments come before `out`.
+_WITH_OUT = {ufunc: ufunc.nin for ufunc in vars(np).values() if isinstance(ufunc, np.ufunc)}
+_WITH_OUT |= {np.dot: 2, np.outer: 2, np.round: 2, np.around: 2, np.clip: 3}
+
 
 def _dtype(value: Value) -> Any:
     if isinstance(value.kind, types.BaseTuple):
@@ -181,10 +185,30 @@ def _arithmetic(function: Any, writer: Writer, *values: Value) -> Value | None:
 
 
 @rule(operator.pow, np.power)
-def _power_of_wholes(function: Any, writer: Writer, base: Value, exponent: Value) -> None:
+def _power_of_wholes(function: Any, writer: Writer, base: Value, exponent: Value) -> Value | None:
     """NumPy refuses a negative exponent here, and numba gives 0."""
-    if is_whole(_dtype(base)) and is_whole(_dtype(exponent)) and (literal(exponent) or -1) < 0:
-        raise Refusal("for powers in an array, make the base a float, as in 2.0 ** n")
+    if not (is_whole(_dtype(base)) and is_whole(_dtype(exponent))):
+        return None
+    least = writer.native(np.min, exponent) if is_array(exponent) else exponent
+    holds = writer.apply(operator.ge, least, writer.constant(0)).llvm
+    writer.require(holds, ValueError, "for negative powers, make the base a float, as in 2.0 ** n")
+    return writer.native(np.power, base, exponent)
+
+
+@rule(*_WITH_OUT)
+def _into(function: Any, writer: Writer, *values: Value, out: Value | None = None) -> Value | None:
+    """numba would write into `out` while it still reads from it, whatever its shape."""
+    count = _WITH_OUT[function]
+    if out is None and len(values) != count + 1:
+        return None
+    return _written_to(writer, out or values[count], writer.apply(function, *values[:count]))
+
+
+def _written_to(writer: Writer, out: Value, result: Value) -> Value:
+    if isinstance(_dtype(result), types.Float) and not isinstance(_dtype(out), types.Float):
+        raise Refusal("this array cannot hold floats; start it with floats")
+    writer.apply(operator.setitem, out, writer.constant(...), result)
+    return out
 
 
 @rule(*COMPARISONS)
@@ -231,11 +255,7 @@ def _clip(writer: Writer, a: Value, a_min: Value, a_max: Value) -> Value:
 def _in_place(function: Any, writer: Writer, target: Value, operand: Value) -> Value | None:
     if not is_array(target):
         return None
-    result = writer.apply(IN_PLACE[function], target, operand)
-    if isinstance(_dtype(result), types.Float) and not isinstance(_dtype(target), types.Float):
-        raise Refusal("this array cannot hold floats; start it with floats")
-    writer.apply(operator.setitem, target, writer.constant(...), result)
-    return target
+    return _written_to(writer, target, writer.apply(IN_PLACE[function], target, operand))
 
 
 def _is_float(dtype: Value | None) -> bool:
@@ -337,6 +357,8 @@ def attribute(writer: Writer, array: Value, name: str) -> Value | None:
     if name == "size":
         lengths = views.lengths(writer, view)
         return reduce(lambda size, length: writer.apply(operator.mul, size, length), lengths)
+    if name == "flat":
+        raise Refusal("flat cannot be compiled; use ravel()")
     if name == "T":
         return views.transposed(view).value(writer)
     if name in _METHODS:

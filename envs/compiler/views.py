@@ -376,6 +376,22 @@ def element(writer: Writer, view: View) -> Any:
     return _pointer(writer, view, [], writer.context.get_data_type(view.kind.dtype))
 
 
+@rule(operator.getitem, operator.setitem)
+def _check_picks(function: Any, writer: Writer, array: Value, index: Value, *source: Value) -> None:
+    """numba takes a mask of any length."""
+    picks = writer.items(index) if is_array(array) else []
+    axis = 0
+    for pick in picks:
+        is_mask = is_array(pick) and pick.kind.dtype == types.boolean
+        if is_mask and types.ellipsis in [other.kind for other in picks]:
+            raise Refusal("a mask cannot be compiled beside ...; write : for each axis")
+        for length in view_of(writer, pick).shape if is_mask else ():
+            same = writer.builder.icmp_signed("==", length, view_of(writer, array).shape[axis])
+            writer.require(same, IndexError, "the mask does not have the shape of the array")
+            axis += 1
+        axis += not is_mask and pick.kind != types.none
+
+
 @rule(operator.getitem)
 def _get(writer: Writer, array: Value, index: Value) -> Value | None:
     if not is_array(array) or not all(map(_is_basic, writer.items(index))):
@@ -394,7 +410,9 @@ def _set(writer: Writer, array: Value, index: Value, source: Value) -> Value | N
     if not array.kind.mutable:
         raise Refusal("this array cannot be changed; work on a copy, from .copy()")
     if array.kind.dtype != types.float64 or not all(map(_is_basic, writer.items(index))):
-        return None
+        # numba would read the source while it writes, even from the same memory.
+        source = writer.apply(np.copy, source) if is_array(source) else source
+        return writer.native(operator.setitem, array, index, source)
     view = indexed(writer, view_of(writer, array), writer.items(index))
     if view.kind.ndim:
         assign(writer, view, as_operand(writer, source))

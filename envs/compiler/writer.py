@@ -20,7 +20,7 @@ from numba.core import cgutils, typing
 from numba.core.registry import cpu_target
 
 from handaxe.envs.compiler.kernels import BUILDING_BLOCKS
-from handaxe.envs.compiler.program import is_library, is_users_function
+from handaxe.envs.compiler.program import CodeError, is_library, is_users_function
 from handaxe.envs.compiler.refined import (
     FRESH,
     POWER,
@@ -43,6 +43,7 @@ FRAME = ir.LiteralStructType([WHOLE, WHOLE, WHOLE, cgutils.voidptr_t])
 INNER_PLACE, OUTER_PLACE, ARENA_USED, ARENA = range(4)
 
 _RULES: defaultdict[Any, list[Callable[..., Value | None]]] = defaultdict(list)
+STAND_INS: dict[Any, Callable[..., Any]] = {}  # in Python, for what numba then refuses
 _TAKE_NONE = (operator.is_, operator.is_not, operator.eq, operator.ne, operator.not_, bool, print)
 
 
@@ -83,6 +84,9 @@ class Writer:
             return called
         if function not in _TAKE_NONE:
             values = tuple(map(self.present, values))
+        if _is_numpys(function) or function is np.ndarray.astype:
+            values = tuple(map(self._as_dtype, values))
+            keywords = {name: self._as_dtype(value) for name, value in keywords.items()}
         for write in _RULES.get(function, ()):
             try:
                 inspect.signature(write).bind(self, *values, **keywords)
@@ -90,6 +94,28 @@ class Writer:
                 continue
             if (result := write(self, *values, **keywords)) is not None:
                 return result
+        return self._by_numba(function, values, keywords)
+
+    def _as_dtype(self, value: Value) -> Value:
+        """numba knows `int` and `bool` as types of array only under NumPy's names."""
+        thing = getattr(value.kind, "thing", None)
+        return self.constant(np.dtype(thing).type) if thing is int or thing is bool else value
+
+    def _by_numba(self, function: Any, values: Any, keywords: dict[str, Value]) -> Value:
+        try:
+            _numbas_signature(function, values, keywords)
+        except Refusal as refusal:
+            is_sequence = values and isinstance(values[0].kind, types.List | types.BaseTuple)
+            if is_sequence and _is_numpys(function) and function is not np.array:
+                return self.apply(
+                    function, self.apply(np.array, values[0]), *values[1:], **keywords
+                )
+            if function not in STAND_INS:
+                raise
+            try:
+                return self.apply(STAND_INS[function], *values, **keywords)
+            except (Refusal, CodeError):
+                raise refusal from None
         return self.native(function, *values, **keywords)
 
     def native(self, function: Any, *values: Value, **keywords: Value) -> Value:
@@ -107,7 +133,7 @@ class Writer:
                 lambda index, parameter, default: Value(types.Omitted(default), None),
                 lambda index, parameter, rest: self.pack(*rest),
             )
-        casts = [self.cast(*pair) for pair in zip(operands, signature.args, strict=True)]
+        casts = [self.cast(*pair) for pair in zip(operands, signature.args, strict=False)]
         if self.dry:
             return self.undefined(signature.return_type)
         result = self.context.get_function(callee, signature)(self.builder, casts)
@@ -268,6 +294,10 @@ def constant_kind(value: Any) -> Any:
     return Known(types.none, value)
 
 
+def _is_numpys(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("numpy")
+
+
 def _is_numbas(value: Any) -> bool:
     if isinstance(value, type) and issubclass(value, BaseException | tuple):
         return True
@@ -289,7 +319,7 @@ def _numbas_signature(function: Any, values: Any, keywords: Any) -> tuple[Any, A
             signature = None
         if signature is not None and (signature.pysig or not keywords):
             return callee, signature
-    name = "loop over " if function == "getiter" else getattr(function, "__name__", function)
+    name: Any = "loop over " if function == "getiter" else getattr(function, "__name__", function)
     operands = ", ".join(described(value.kind) for value in given)
     raise Refusal(f"this cannot be compiled: there is no {name}({operands})")
 

@@ -203,6 +203,8 @@ class ForagingConfig:
             reasons |= dict.fromkeys(names, "there is one type of food")
         if not self.food_sources:
             reasons |= dict.fromkeys(("max_food", "seasonal_share"), "there are no food sources")
+        if not self.success_exponent:
+            reasons["crowding"] = "success_exponent=0 makes success certain"
         if not (self.see_distant_food or self.see_agents):
             reasons["view_radius"] = "nothing is seen at a distance"
         if previous and not self.neutral_aptitude:

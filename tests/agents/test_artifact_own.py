@@ -19,7 +19,7 @@ from handaxe.experiments.improvement import Improvement, ImprovementPlan
 
 
 def one_or_two(rng):
-    return rng.integers(1, 3)
+    return rng.integers(1, 3) + rng.integers(2) * rng.choice(3, 2)[1] // 2
 
 
 def box(position, rng, *, width: Annotated[float, Between(0, 9)] = 0.5, fault=0):

@@ -243,10 +243,11 @@ class _LinkedPart:
 
     def order_matters(self, hook: str) -> bool:
         """Whether one individual's turn can affect another's, so that none may always be first."""
-        shared = {key for key in self._states if key in self.arrays}
-        shared = shared.union(*_LISTERS.values(), {"set_food"})
-        changes_state = self.program.names(hook, "STORE_ATTR") & set(self._states)
-        return bool(changes_state or self.program.names(hook) & shared)
+        names, stored = self.program.names(hook), self.program.names(hook, "STORE_ATTR")
+        if stored & set(self._states) or names & {"set_food", *self._states.keys() & self.arrays}:
+            return True
+        meets_others = names & set().union(*_LISTERS.values())
+        return bool(meets_others and (stored or names & set(self.arrays)))
 
     def error_about(self, name: str, problem: str) -> PartError:
         hook = next((hook for hook in self._hooks if name in self.program.names(hook)), None)

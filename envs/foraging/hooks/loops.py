@@ -52,8 +52,10 @@ def loop_for(name: str, hook: Any, shuffled: bool) -> Loop:
 
     def choose_mate(world: World, call: int, _: int, __: int, ___: int) -> None:
         scratch = world.scratch
-        _queue_births(world)
-        for birth in scratch.queue[: world.tally[NEWBORN]]:
+        if shuffled:
+            _queue_births(world)
+        for turn in range(world.tally[NEWBORN]):
+            birth = np.int64(scratch.queue[turn]) if shuffled else turn
             scratch.mates[birth] = call_user(hook, call, (0, scratch.parents[birth], 0))
 
     def at_birth(world: World, call: int, child: int, parent: int, mate: int) -> None:
