@@ -287,6 +287,16 @@ class ForagingWorld:
         self._look_again()
         return chosen
 
+    def copy_over(self, originals: ArrayLike, replaced: ArrayLike) -> None:
+        """Make some of the living just like others, in the same place. They keep their ids."""
+        targets, sources = self._living(replaced), checked_slots("originals", originals, self.slots)
+        if sources.shape != targets.shape or not self.core.agents.alive[sources].all():
+            raise ValueError("originals must be as many living agents as are replaced")
+        for name, array in self._migrating().items():
+            if name != "id":
+                array[targets] = array[sources]
+        self._look_again()
+
     def breed_true(self, line: str, values: Mapping[str, ArrayLike]) -> None:
         """From now on a newborn has `values[trait][k]`, where k is its own trait `line`."""
         columns, ranges = ["aptitude", *self._declared.columns], saved_state.ranges(self._declared)

@@ -148,6 +148,7 @@ class Invasion:
         self.plan, self._seed = plan, seed
         self._evolution = Evolution.as_stored(plan.run, seed)
         self.world, self.died_out = self._evolution.world, False
+        self._learner: Any = self._evolution.learner
         self.world.breed_true(LINE, plan.types)
         self._take_type(np.flatnonzero(self.world.alive), RESIDENT)
         self._censuses = self.world.blank_censuses(_STRIDE)
@@ -160,7 +161,7 @@ class Invasion:
         while world.time < step and not self.died_out:
             look = self._next_look()
             room = Censuses._make(part[: min(step, look) - world.time] for part in self._censuses)
-            live(self._evolution.learner, world, room)
+            live(self._learner, world, room)
             if world.time == plan.settle // 2:
                 self._interval = self._half_a_life()
             if world.time == look or not world.population:
@@ -236,22 +237,15 @@ class Invasion:
         replaced = rng.permutation(np.flatnonzero(alive & (lines == shrinking)))[: abs(change)]
         originals = rng.permutation(np.flatnonzero(alive & (lines == growing)))
         if originals.size:
-            self._copy(np.resize(originals, replaced.size), replaced)
+            originals, learner = np.resize(originals, replaced.size), self._learner
+            world.copy_over(originals, replaced)
+            learner.set_brains(replaced, learner.get_brains(originals))
         else:
             self._convert(replaced, growing)
 
-    def _copy(self, originals: Slots, replaced: Slots) -> None:
-        """A copy has its original's body, place and brain, and the id of whom it replaces."""
-        learner, slots = self._evolution.portable(), np.union1d(originals, replaced)
-        bodies, rows = self.world.emigrate(slots), np.arange(slots.size)
-        rows[np.searchsorted(slots, replaced)] = np.searchsorted(slots, originals)
-        copies = {name: array[rows] for name, array in bodies.items()}
-        self.world.immigrate(copies | {"id": bodies["id"]}, slots)
-        learner.set_brains(replaced, learner.get_brains(originals))
-
     def _convert(self, slots: Slots, line: int) -> None:
         """Found a line. Mutants with another learner get the brains and traits of its founders."""
-        learner: Any = self._evolution.learner
+        learner = self._learner
         if self.plan.two_learners and line != CONTROL:
             member = learner.members[MEMBERS[line]]
             for name, declared in traits_of(member).items():

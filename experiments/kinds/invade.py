@@ -35,7 +35,11 @@ class Invade(Kind):
         named = {
             key: value for key, value in given.items() if key.startswith(("resident", "mutant"))
         }
-        lengths = {name: getattr(plan, name) for name in _DEFAULTS}
+        lengths = {
+            "settle": int(given.get("settle", SETTLE)),
+            "steps": plan.steps,
+            "share": plan.share,
+        }
         condition = replace(
             residents,
             settings=_of_run(residents.settings) | named | lengths,

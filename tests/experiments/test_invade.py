@@ -119,11 +119,11 @@ def test_it_agrees_with_the_mean_field_in_a_large_mixed_world():
     growth = invade(
         ForagingConfig(**world),
         "frozen",
-        resident={"aptitude": 0.9},
-        mutant={"aptitude": 0.6},
+        resident={"aptitude": 0.7},
+        mutant={"aptitude": 0.5},
         **keywords,
     )
-    assert_rate(growth, theory.foraging(**world).invasion_fitness(0.6, 0.9), power=0.5)
+    assert_rate(growth, theory.foraging(**world).invasion_fitness(0.5, 0.7), power=0.5)
 
 
 def test_another_learner_invades_or_is_neutral():

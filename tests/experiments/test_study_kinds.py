@@ -82,6 +82,8 @@ def test_each_keyword_of_run_study_refuses_what_it_cannot_use(keyword, tmp_path)
 @pytest.mark.parametrize("name", built_in())
 def test_each_key_of_a_kind_reaches_the_run_and_its_name_or_is_refused(name):
     base = {"experiment": name, find_kind(name).length: 20}
+    if name == "invade":  # with seasons, it would round its steps
+        base |= {"mutant.aptitude": 0.5, "world.fixed_season": 0}
     ((base_id, plain),) = Study(base).conditions.items()
     taken = 0
     for key in [key for key in find_kind(name).keys() if not key.endswith("*")]:  # noqa: SIM118
