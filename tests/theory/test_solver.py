@@ -6,6 +6,7 @@ from artifact_laws import follows, has_chance, has_mean
 
 from handaxe import theory
 from handaxe.experiments import improve
+from handaxe.experiments.improvement import ImprovementPlan
 from handaxe.theory.artifact.grid import build_grid, propagate
 
 # All take steps that are too large for the diffusion, and go from 3 to about 1 in some 40 trials.
@@ -142,3 +143,13 @@ def test_passages_that_take_no_time_or_forever():
 def test_questions_without_a_sound_answer_are_refused(question, message):
     with pytest.raises(ValueError, match=message):
         question(theory.RadialSolver(theory.trial_and_error()))
+
+
+def test_a_faultless_learner_is_not_predicted_below_the_grid():
+    process = theory.trial_and_error(dimensions=2, sensitivity=math.inf, step_size=0.1)
+    with pytest.raises(ValueError, match="below what the solver's grid can tell"):
+        theory.RadialSolver(process).transient(1.4, 3000)
+    plan = ImprovementPlan("trial_and_error", trials=3000, dimensions=2, sensitivity=math.inf)
+    late = plan.forecast([0, 3000])
+    assert late is None or not late.in_range
+    assert plan.forecast([0, 20]).in_range

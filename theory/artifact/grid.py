@@ -18,6 +18,7 @@ CELLS = 8  # in the smallest scale of the process
 MAX_ENTRIES = 20_000_000
 MAX_WORK = 3e11  # in products of a sparse matrix entry: a few minutes
 _MARGIN = 6  # the grid reaches this many times 1/√λe past the start and the stationary bulk
+_FEWEST_CELLS = 3  # within the mean distance, for that to be good to a few percent
 _START_SAMPLES = 15  # in each cell, for the first step, which begins between nodes
 
 
@@ -47,6 +48,14 @@ class Grid:
     @property
     def transitions(self) -> Matrix:
         return self.moves + sparse.diags_array(1 - self.leaving)
+
+    def require_resolved(self, later_means: Floats) -> None:
+        """A faultless learner nears the optimum without end, and in time leaves any grid behind."""
+        if np.any(later_means < _FEWEST_CELLS * self.spacing):
+            raise ValueError(
+                "the distance falls below what the solver's grid can tell: ask for fewer trials, "
+                "or a higher refinement"
+            )
 
 
 def share_within(midpoints: Floats, spacing: float, distance: float | Floats) -> Floats:

@@ -355,4 +355,7 @@ def _solved_means(chain: Process, start: float, times: NDArray[Any]) -> Any:
     sample = _sampled_times(times)
     grid = build_grid(chain, _REFINEMENT, start, sample[-1], most_cells=_MOST_CELLS)
     begun = np.eye(1, grid.distances.size, grid.distances.size - 1)[0]
-    return np.interp(times, sample, propagate(grid.transitions, begun, sample, grid.distances))
+    means = propagate(grid.transitions, begun, sample, grid.distances)
+    if math.isinf(chain.selection):
+        grid.require_resolved(means[sample > 0])
+    return np.interp(times, sample, means)

@@ -100,6 +100,8 @@ class RadialSolver:
         weights = np.zeros(grid.distances.size)
         weights[-1] = 1
         chances = propagate(grid.transitions, weights, times)
+        if math.isinf(self.process.selection):
+            grid.require_resolved((chances @ grid.distances)[times > 0])
         return Transient(grid.distances, chances, grid.spacing, times)
 
     def passage_time(self, start: float, threshold: float) -> float:
