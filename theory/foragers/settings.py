@@ -92,6 +92,8 @@ class Settings:
 
 def read_settings(world: Mapping[str, Any], well_mixed: bool, move_chance: float) -> Settings:
     """Check the keywords of `theory.foraging`."""
+    if str(life_cycle := world.get("life_cycle", "continuous")).lower() != "continuous":
+        raise NotModelled(f"the theory does not model life_cycle={life_cycle!r}, only 'continuous'")
     # Parts are refused by name first, since a config would import a user's part.
     for name in world["parts"] if isinstance(world.get("parts"), Mapping) else ():
         if str(name).lower() not in _PARTS:

@@ -6,7 +6,7 @@ from handaxe.experiments.analysis.intervals import Estimate, mean_of
 from handaxe.experiments.analysis.plots import COLOURS, draw_band, log_axis, panels
 from handaxe.experiments.reproduction.claims import above, below, near
 from handaxe.experiments.reproduction.classics.models import RIGHT, UNDECIDED, WRONG
-from handaxe.experiments.reproduction.drawing import draw_points
+from handaxe.experiments.reproduction.drawing import draw_points, key_above
 from handaxe.experiments.reproduction.plan import Lab, Size, Specs, reproduction
 
 MODELS = "world.parts.handaxe.experiments.reproduction.classics.models"  # begins a key of a study
@@ -67,7 +67,7 @@ def hinton_nowlan(lab: Lab) -> None:
     draw_points(three[2], published, "0.2", label="Stojić's undecided")
     log_axis(three[2], "x")
     three[0].set_ylabel("share of alleles")
-    three[2].legend(loc="upper left")
+    key_above(figure, three[2])
     lab.show(figure, "Means over runs, with 95% intervals.")
 
     wrong = "share of wrong alleles in generation 50"
