@@ -105,7 +105,7 @@ def test_a_world_that_failed_in_mid_step_goes_on_only_from_a_saved_state(world_w
         ({"parts": {"plasticity": {"cots": 1}}}, "parts.plasticity.*'cots'; did you mean 'cost'"),
         ({"parts": {"plasticity": {"cost": -1}}}, "parts.plasticity.cost must be .* got -1"),
         ({"parts": {"plasticity": {}}, "skill_gain": 0.1}, "replaces skill_gain=0.1"),
-        ({"parts": {"seasons": {"lengths": [5]}}}, "parts.seasons.lengths must be a list of 2"),
+        ({"parts": {"seasons": {"lengths": [5]}}}, "parts.seasons: lengths must have one"),
         ({"parts": {"seasons": {"lengths": [5, 6]}}, "season_length": 7}, "replaces season_length"),
         ({"parts": {"sex": {}}, "immortal": True}, "parts.sex .* immortal"),
         ({"parts": {"sex": {}, "Sex": {}}}, "parts has sex twice"),
