@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from handaxe.agents.engine.exploration import Rates
 from handaxe.agents.engine.loop import Genes, Kernels, Members, live
-from handaxe.agents.engine.states import Ranges, checked_arrays, upgraded_state, writable
+from handaxe.agents.engine.states import SavedArrays, writable
 from handaxe.agents.protocol import LearnerSpec, is_built_in
 from handaxe.envs.compiler.kernels import address_of, specialised
 from handaxe.envs.compiler.pinning import Pinned
-from handaxe.envs.core.arrays import Arrays, checked_births, checked_slots
+from handaxe.envs.core.arrays import checked_births
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
 from handaxe.envs.foraging.stepping import step_once
@@ -181,49 +181,10 @@ class CompiledLearner:
                 raise
 
 
-class PortableLearner(CompiledLearner):
-    """`Portable`, for a subclass that gives its arrays, or reads and writes some slots itself."""
-
-    ranges: Ranges | None = None
-
-    def get_state(self) -> Arrays:
-        return self._read(np.arange(self.spec.slots)) | {"stream": self.core.stream.copy()}
-
-    def set_state(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        checked = checked_arrays(
-            PortableLearner.get_state(self), upgraded_state(arrays), self.ranges
-        )
-        self.core.stream[:] = checked.pop("stream")
-        self._write(np.arange(self.spec.slots), checked)
-
-    def get_brains(self, slots: Slots) -> Arrays:
-        return self._read(checked_slots("slots", slots, self.spec.slots))
-
-    def set_brains(self, slots: Slots, brains: Mapping[str, NDArray[Any]]) -> None:
-        slots = checked_slots("slots", slots, self.spec.slots)
-        self._write(slots, checked_arrays(self._read(slots), brains, self.ranges))
-
-    def forget(self, slots: Slots) -> None:
-        slots = checked_slots("slots", slots, self.spec.slots)
-        self._write(slots, self._inborn(self._read(slots)))
-
-    def _inborn(self, brains: Arrays) -> Arrays:
-        """These brains as they were at birth."""
-        return {name: np.zeros_like(array) for name, array in brains.items()}
-
-    def _arrays(self) -> Arrays:
-        """Views of all that the brains keep."""
-        raise NotImplementedError
-
-    def _index(self, name: str, slots: Slots) -> Any:
-        return slots
-
-    def _read(self, slots: Slots) -> Arrays:
-        return {name: array[self._index(name, slots)] for name, array in self._arrays().items()}
-
-    def _write(self, slots: Slots, brains: Arrays) -> None:
-        for name, array in self._arrays().items():
-            array[self._index(name, slots)] = brains[name]
+class PortableLearner(CompiledLearner, SavedArrays):
+    @property
+    def stream(self) -> Stream:  # type: ignore[override]
+        return np.asarray(self.core.stream)
 
 
 def runs_compiled(learner: object) -> TypeGuard[CompiledLearner]:

@@ -13,7 +13,7 @@
 `values`. An observation is an integer of packed bits.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,7 +31,6 @@ from handaxe.agents.engine.exploration import (
 )
 from handaxe.agents.engine.loop import Genes, Kernels, breeding
 from handaxe.agents.engine.settings import QSettings
-from handaxe.agents.engine.states import checked_arrays
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import (
@@ -46,7 +45,7 @@ from handaxe.envs.compiler.lanes import (
     store,
     where,
 )
-from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits
+from handaxe.envs.core.arrays import Arrays, checked_actions, copy_into, pack_bits
 from handaxe.envs.core.checks import whole
 from handaxe.envs.foraging.config import ACTIONS
 from handaxe.envs.foraging.state import EXTENT, World
@@ -229,24 +228,19 @@ class LaneLearner(PortableLearner):
             self._lanes("terminal", experience.terminal, bool),
         )
 
-    def get_state(self) -> Arrays:
-        return {name: array.copy() for name, array in self._state().items()}
+    def _read_all(self) -> Arrays:
+        """A state holds the arrays as they lie in memory, in whole groups of lanes."""
+        return {name: array.copy() for name, array in self._arrays().items()}
 
-    def set_state(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        checked = checked_arrays(LaneLearner.get_state(self), arrays)
-        for name, array in self._state().items():
-            array[...] = checked[name]
-        self._allow_for_learned(checked["weights"])
+    def _write_all(self, brains: Arrays) -> None:
+        copy_into(self._arrays(), brains)
+        self._allow_for_learned(brains["weights"])
 
     def _inborn(self, brains: Arrays) -> Arrays:
         return brains | {"weights": brains["genome"].reshape(brains["weights"].shape)}
 
     def _arrays(self) -> Arrays:
-        """Views of all that a state holds, but for the stream."""
         return {"genome": self.core.brains.genome, "weights": self.core.brains.weights}
-
-    def _state(self) -> Arrays:
-        return self._arrays() | {"stream": self.core.stream}
 
     def _write(self, slots: Slots, brains: Arrays) -> None:
         super()._write(slots, brains)

@@ -45,6 +45,10 @@ class MutatingSettings(QSettings):
     zero_scale: Size = 0.15  # and a weight of 0 gains u times this
     weight_limit: Size = 0.15  # no mutation takes a weight beyond ±this
 
+    def unused(self) -> dict[str, str]:
+        sizes = () if self.mutations else ("mutation_size", "zero_scale", "weight_limit")
+        return super().unused() | self.changed("mutations is 0", sizes)
+
     @property
     def mutation(self) -> Mutation:
         return Mutation(self.mutations, self.mutation_size, self.zero_scale, self.weight_limit)

@@ -100,6 +100,8 @@ class QSettings(HeritableSettings):
     def unused(self) -> dict[str, str]:
         other = "temperature" if self.exploration == "epsilon" else "epsilon"
         found = self.changed(f"exploration is {self.exploration!r}", [other])
+        if self.learning_rate == 0 and "learning_rate" not in self.heritable:
+            found |= self.changed("learning_rate is 0", ["discount"])
         return found | self.changed("learning is false", () if self.learning else self.of_learning)
 
     @property

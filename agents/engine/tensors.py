@@ -1,6 +1,6 @@
 """What the torch learners share: Q-networks, optimiser state and replay memories, a row a brain."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,19 +8,18 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from handaxe.agents.engine.networks import DIVERGED, Architecture, NetworkSettings
-from handaxe.agents.engine.states import checked_arrays, upgraded_state, writable
+from handaxe.agents.engine.states import SavedArrays, Slots, writable
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import draw_noise
 from handaxe.envs.core.arrays import Arrays, checked_births, checked_slots
 from handaxe.envs.streams import new_stream
 
-Slots = NDArray[np.int64]
 Layer = tuple[torch.Tensor, torch.Tensor]  # weights [brain, out, in] and biases [brain, out, 1]
 
 _CHUNK_BYTES = 2**22  # brains are worked on in chunks, whose temporaries stay in the cache
 
 
-class TorchLearner:
+class TorchLearner(SavedArrays):
     """All of the protocol but `act` and `learn`, with a brain for each slot unless `brains` is set.
 
     `tensors` holds the rows of parameters. `arrays` holds the replay memories, which stay in main
@@ -38,7 +37,7 @@ class TorchLearner:
         self.spec, self.settings = spec, checked
         self.network = network = Architecture(spec, checked, count, self.other_bytes_per_brain)
         self._chunk = max(_CHUNK_BYTES // network.working, 1) if checked.device == "cpu" else 4096
-        self.stream = new_stream(spec.seed)
+        self.stream, self.ranges = new_stream(spec.seed), network.ranges
         genome = self.tensor(network.founders(count))
         self.tensors = {
             name: torch.zeros_like(genome) if name.startswith("exp_avg") else genome.clone()
@@ -83,23 +82,6 @@ class TorchLearner:
         for name, array in self.arrays.items():
             if name != "largest_reward":
                 array[slots] = 0
-
-    def get_state(self) -> Arrays:
-        everyone = np.arange(self.brains or self.spec.slots)
-        return self._read(everyone) | {"stream": self.stream.copy()}
-
-    def set_state(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        present = TorchLearner.get_state(self)
-        checked = checked_arrays(present, upgraded_state(arrays), self.network.ranges)
-        self.stream[:] = checked["stream"]
-        self._write(np.arange(self.brains or self.spec.slots), checked)
-
-    def get_brains(self, slots: Slots) -> Arrays:
-        return self._read(checked_slots("slots", slots, self.spec.slots))
-
-    def set_brains(self, slots: Slots, brains: Mapping[str, NDArray[Any]]) -> None:
-        checked = checked_arrays(TorchLearner.get_brains(self, slots), brains, self.network.ranges)
-        self._write(checked_slots("slots", slots, self.spec.slots), checked)
 
     def tensor(self, array: NDArray[Any]) -> torch.Tensor:
         return torch.from_numpy(array).to(self.settings.device)
@@ -146,6 +128,12 @@ class TorchLearner:
 
     def _chunks(self, slots: Slots) -> Iterator[Slots]:
         return (slots[start : start + self._chunk] for start in range(0, slots.size, self._chunk))
+
+    def _read_all(self) -> Arrays:
+        return self._read(np.arange(self.brains or self.spec.slots))
+
+    def _write_all(self, brains: Arrays) -> None:
+        self._write(np.arange(self.brains or self.spec.slots), brains)
 
     def _read(self, brains: Slots) -> Arrays:
         rows = self.tensor(brains)

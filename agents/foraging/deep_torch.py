@@ -8,7 +8,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from handaxe.agents.engine.networks import ADAM_EPSILON, BETA_1, BETA_2, DeepSettings
-from handaxe.agents.engine.tensors import Layer, Slots, TorchLearner
+from handaxe.agents.engine.states import Slots
+from handaxe.agents.engine.tensors import Layer, TorchLearner
 from handaxe.agents.protocol import Experience
 from handaxe.agents.sampling import choose_actions, draw_below, draw_luck
 

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.logger import Logger
 
 from handaxe.agents.engine.networks import Count, Limit, NetworkSettings
-from handaxe.agents.engine.tensors import Slots, TorchLearner
+from handaxe.agents.engine.states import Slots
+from handaxe.agents.engine.tensors import TorchLearner
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import draw_below
 from handaxe.agents.sb3.population_dqn import PopulationDQN, ValidReplayBuffer

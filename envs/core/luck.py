@@ -88,13 +88,12 @@ def _total(weights: Any, count: int) -> float:
 
 
 def _weighted_place(source: Any, weights: Any, count: int) -> int:
-    point = _total(weights, count) * random(source)
-    passed, chosen = 0.0, 0
-    for place, weight in enumerate(weights):
-        if weight > 0:
-            passed, chosen = passed + float(weight), place
-            if point < passed:
-                break
+    """How many running sums a random point passes. Counting has no branch to mispredict."""
+    total = _total(weights, count)
+    point, passed, chosen = total * random(source), 0.0, 0
+    for weight in weights:
+        passed += float(weight)
+        chosen += int(passed <= point) & int(passed < total)
     return chosen
 
 

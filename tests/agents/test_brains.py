@@ -218,7 +218,7 @@ def test_islands_of_brains_are_the_same_on_workers(tmp_path):
     for workers in (1, 2):
         results = run_study(study, tmp_path / str(workers), workers=workers).results
     assert_same(tmp_path / "1", tmp_path / "2")
-    assert (results.runs.migrants > 0).all()
+    assert (results.load("summary").migrants > 0).all()
 
 
 def test_a_script_s_brain_runs_on_workers_and_is_compiled_once(tmp_path):

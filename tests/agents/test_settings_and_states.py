@@ -93,6 +93,15 @@ def test_settings_that_spell_out_every_default_are_taken(name):
         assert founded(name, 1, **asdict(settings)).settings == settings
 
 
+@pytest.mark.parametrize(
+    ("switch", "setting"),
+    [("learning_rate", "discount"), ("mutations", "mutation_size"), ("mutations", "weight_limit")],
+)
+def test_a_setting_that_a_zero_switches_off_is_refused(switch, setting):
+    with pytest.raises(ValueError, match=f"{setting} would have no effect, since {switch} is 0"):
+        founded("tabular", 1, **{switch: 0, setting: 0.3})
+
+
 def test_of_recorded_settings_only_the_changes_must_have_an_effect():
     spec, recorded = founded("rbm", 1).spec, {"temperature": 2.0, "learning_rate": 0.5}
     stopped = make_learner("RBM", spec, RecordedSettings(recorded, {"learning": False}))
