@@ -151,7 +151,7 @@ def _sum(writer: Writer, a: Value, axis: Value | None = None) -> Value | None:
     return _matrix_times(writer, view if literal(axis) else views.transposed(view), None)
 
 
-@rule(np.sum, np.count_nonzero, np.any)
+@rule(np.sum, np.count_nonzero, np.any, np.all)
 def _count(function: Any, writer: Writer, a: Value, axis: Value | None = None) -> Value | None:
     if axis is not None or not (is_array(a) and a.kind.dtype == types.boolean):
         return None
@@ -162,6 +162,8 @@ def _count(function: Any, writer: Writer, a: Value, axis: Value | None = None) -
         trues = builder.ctpop(builder.zext(bits, WHOLE))
         builder.store(builder.add(builder.load(total), trues), total)
     count = Value(types.int64, builder.load(total))
+    if function is np.all:
+        return writer.apply(operator.eq, count, views.lengths(writer, view)[0])
     return writer.apply(bool, count) if function is np.any else count
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from handaxe.envs.compiler import views
 from handaxe.envs.compiler.kernels import inline
@@ -27,6 +28,7 @@ from handaxe.envs.compiler.writer import WHOLE, Writer, rule
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10  # they sum to ln 2
 _METHODS = ("sum", "mean", "max", "min", "argmax", "argmin", "dot", "copy", "clip", "var", "std")
+_METHODS += ("any", "all")
 
 
 def _like(lanes: Any, number: float) -> Any:
@@ -184,6 +186,29 @@ def _arithmetic(function: Any, writer: Writer, *values: Value) -> Value | None:
     return _elementwise(writer, types.float64, values, compute)
 
 
+def _whole_powers(base: int, exponents: Any) -> Any:
+    powers = np.arange(len(exponents))
+    for place in range(len(exponents)):
+        if exponents[place] < 0:
+            raise ValueError("for negative powers, make the base a float, as in 2.0 ** n")
+        power = 1
+        for _ in range(exponents[place]):
+            power *= base
+        powers[place] = power
+    return powers
+
+
+@rule(operator.pow, np.power, operator.lshift)
+def _place_values(function: Any, writer: Writer, base: Value, exponents: Value) -> Value | None:
+    """As in `seen @ 2 ** np.arange(n)`, by which a table is indexed."""
+    if function is operator.lshift:
+        base = writer.constant(2 if literal(base) == 1 else 0)
+    is_vector = is_array(exponents) and exponents.kind.ndim == 1
+    if not (is_vector and _dtype(exponents) == types.int64 and (literal(base) or 0) >= 2):
+        return None
+    return writer.apply(_whole_powers, base, exponents)
+
+
 @rule(operator.pow, np.power)
 def _power_of_wholes(function: Any, writer: Writer, base: Value, exponent: Value) -> Value | None:
     """NumPy refuses a negative exponent here, and numba gives 0."""
@@ -285,6 +310,30 @@ def _filled(
     function: Any, writer: Writer, shape: Value, dtype: Value | None = None
 ) -> Value | None:
     return _full(writer, shape, writer.constant(float(function is np.ones)), dtype)
+
+
+@rule(np.arange)
+def _arange(writer: Writer, stop: Value) -> Value | None:
+    count = literal(stop)
+    if not (is_whole(stop.kind) and count and 0 < count < 2**31):
+        return None
+    made = views.allocate(writer, types.int64, (count,), [WHOLE(count)])
+    numbers = writer.builder.bitcast(made.data, WHOLE.as_pointer())
+    with cgutils.for_range(writer.builder, WHOLE(count)) as loop:
+        writer.builder.store(loop.index, writer.builder.gep(numbers, [loop.index]))
+    return made.value(writer)
+
+
+def _identity(size: int) -> Any:
+    matrix = np.zeros((size, size))
+    for place in range(size):
+        matrix[place, place] = 1
+    return matrix
+
+
+@rule(np.eye, np.identity)
+def _eye(function: Any, writer: Writer, size: Value) -> Value:
+    return writer.apply(_identity, size)
 
 
 @rule(np.zeros_like, np.empty_like, np.ones_like)
