@@ -23,6 +23,7 @@ Slots = NDArray[np.uint32]
 
 CORE, THINK, BREED = range(3)  # the columns of `Members.addresses`
 _BIRTHS_AHEAD = 4  # whose genomes are on their way from memory
+_GENES_AHEAD = 192
 
 
 class Members(Pinned):
@@ -54,8 +55,8 @@ class Kernels(NamedTuple):
 def _fetch_genome(core: Any, slot: int) -> None:
     """Ask for the start of a genome early. The processor foresees the rest by itself."""
     genomes = core.brains.genome
-    for line in range(3):
-        prefetch(genomes, slot * genomes.shape[1] + line * 64 // genomes.itemsize)
+    for gene in range(0, min(genomes.shape[1], _GENES_AHEAD), 64 // genomes.itemsize):
+        prefetch(genomes, slot * genomes.shape[1] + gene)
 
 
 def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Callable[..., None]:

@@ -21,6 +21,7 @@ from handaxe.envs.compiler.lanes import (
     lowest_bit,
     maximum,
     minimum,
+    prefetch,
     store,
     where,
 )
@@ -129,6 +130,9 @@ def _develop(core: Any, child: int, parent: int) -> None:
     brains, key = core.brains, next_bits(core.stream)
     genome, mutation, row = brains.genome[child], brains.mutation, brains.rows[child]
     for start in range(0, genome.size, WIDTH):
+        # While this computes, memory fetches the child's row.
+        prefetch(row, start)
+        prefetch(row, start + WIDTH // 2)
         for_hit, uniform = two_units(lane_bits(key, start))
         hits = for_hit < load(mutation, (RATE, start))
         if as_bits(hits):
