@@ -161,7 +161,7 @@ class PartSettings(ReadOnlyDict):
         """Bytes that the parts add to a world."""
         declared = [each for name in self for each in self.declared(name, config).values()]
         columns = sum(int(trait.size or 1) for trait in declared if isinstance(trait, Trait))
-        columns += sum(math.prod(locus.shape) for locus in declared if isinstance(locus, Locus)) / 2
+        columns += sum(math.prod(locus.shape) for locus in declared if isinstance(locus, Locus))
         numbers = sum(state.count for state in declared if isinstance(state, State))
         for_hooks = 7 * config.slots + 3 * config.size**2
         return int(8 * (numbers + columns * config.slots + for_hooks)) if self else 0

@@ -101,7 +101,7 @@ def _frames_of(records: Records, steps: int, on_island: bool) -> Frames:
     }
     if further:
         stacked = pd.concat(further, keys=list(agents), names=["trait", "step", "value"])
-        frames["histograms"] = stacked.rename("agents").reset_index()
+        frames["histograms"] = stacked.reset_index().rename(columns={0: "agents"})
     if followed := price_tables(history, on_island):
         joined = pd.concat(followed, names=["trait"])
         frames["selection"] = joined.reset_index("trait").reset_index(drop=True)

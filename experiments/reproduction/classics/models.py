@@ -4,7 +4,7 @@ All are run with `life_cycle="wright_fisher"`, `generation_steps=1` and `food_so
 """
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Rogers(Part):
     social = Locus(initial=0.5, mutation=1e-4)
     right = Trait(0, 1)
     payoff = Trait(0)
-    changed = State(recorded=True)
+    changed: Any = State(recorded=True)
 
     def before_step(self, world: World) -> None:
         self.changed = world.random() > self.stability
@@ -78,7 +78,7 @@ class Henrich(Part):
     spread: Amount = 1.0  # β, the scale of the Gumbel noise
 
     mastery = Trait()
-    best = State()
+    best: Any = State()
 
     def before_step(self, world: World) -> None:
         self.best = -math.inf
