@@ -34,7 +34,6 @@ from handaxe.envs.foraging.traits import Normal
 from handaxe.envs.streams import new_stream
 
 INBORN = "inborn_"  # before the name of weights as they were at birth
-_LINE = 8  # numbers in a cache line, at the start of which each row begins
 _TAKEN = ("inputs", "actions", "stream")  # names that a brain cannot give to anything
 
 
@@ -183,7 +182,7 @@ class BrainLearner(PortableLearner):
 @lru_cache(maxsize=4)
 def _all_observations(inputs: int) -> NDArray[np.float64]:
     """Looking an observation up is quicker than unpacking its bits."""
-    table = aligned_zeros((2**inputs, inputs + -inputs % _LINE), float)
+    table = aligned_zeros((2**inputs, inputs + -inputs % thinking.LINE), float)
     table[:, :inputs] = unpack_bits(np.arange(2**inputs), inputs)
     return table
 
@@ -244,8 +243,8 @@ def _new_brains(placed: Mapping[str, Placed], spec: LearnerSpec) -> thinking.Bra
 def _founders(placed: Mapping[str, Placed], spec: LearnerSpec) -> thinking.Rows:
     """A row for each slot, before the mutation that every founder gets."""
     length = max((span.stop for _, span in placed.values()), default=0)
-    if length > _LINE:
-        length += -length % _LINE
+    if length > thinking.LINE:
+        length += -length % thinking.LINE
     rows = aligned_zeros((spec.slots, length), float)
     generator = np.random.default_rng(spec.seed)
     for declared, span in placed.values():

@@ -32,6 +32,8 @@ Rows = NDArray[np.float64]
 MUTATION_ROWS = 6
 SIZE, RATE, PER_RATE, IS_NORMAL, LOW, HIGH = range(MUTATION_ROWS)  # those of `Brains.mutation`
 _DRAWS_APART = np.uint64(32)  # in bits: where each slot's luck begins in one long stream
+LINE = 8  # numbers in a cache line, at the start of which each row begins
+_SLOTS_AHEAD = 3  # whose rows are on their way from memory
 _TOGETHER = 64  # slots that all learn, and then all act, so that their work overlaps in time
 
 
@@ -55,6 +57,15 @@ def _action(returned: Any, actions: int) -> int:
 
 
 ACTION = Answer(_action, "act must return one action, as a whole number")
+
+
+@inline
+def _fetch_row(rows: Rows, slot: Any) -> None:
+    """The processor foresees short rows by itself, and long ones are seldom read whole."""
+    length = rows.shape[1]
+    if 64 < length <= 512:
+        for place in range(0, length, LINE):
+            prefetch(rows, slot * length + place)
 
 
 @cache
@@ -101,6 +112,8 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
             while waiting:
                 slot, waiting = np.uint64(start + lowest_bit(waiting)), waiting & waiting - 1
                 now = seen[np.uint32(agents.observation[slot])]
+                if not can_learn:  # or else learning has just fetched the rows
+                    _fetch_row(brains.rows, np.int64(slot) + _SLOTS_AHEAD)
                 agents.action[slot] = choose(brains, slot, now, key, may_learn)
 
     def act(core: Any, slots: Any, observations: Rows, chosen: Any, may_learn: bool) -> None:
@@ -132,7 +145,7 @@ def _develop(core: Any, child: int, parent: int) -> None:
     for start in range(0, genome.size, WIDTH):
         # While this computes, memory fetches the child's row.
         prefetch(row, start)
-        prefetch(row, start + WIDTH // 2)
+        prefetch(row, start + LINE)
         for_hit, uniform = two_units(lane_bits(key, start))
         hits = for_hit < load(mutation, (RATE, start))
         if as_bits(hits):
