@@ -1,6 +1,9 @@
 """Moving and eating."""
 
+from typing import Any
+
 import numpy as np
+from numba.extending import overload
 
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import (
@@ -24,7 +27,7 @@ from handaxe.envs.foraging.life_cycle import (
     call_with,
     hooked,
 )
-from handaxe.envs.foraging.sight import crowd_around
+from handaxe.envs.foraging.sight import cells_of, crowd_around
 from handaxe.envs.foraging.skill import competence, practised, success_chance
 from handaxe.envs.foraging.state import (
     AGENT_STEPS,
@@ -83,6 +86,22 @@ def _eating_chance(world: World, start: int) -> Lanes:
     return where(world.rules.skill_to_eat, chance, 1.0)
 
 
+def _luck(world: World, key: Any, start: int) -> Lanes:
+    """Bits for these slots, from the key just drawn. In `views/abreast.py` each has its own key."""
+    raise NotImplementedError("this is for compiled code")
+
+
+@overload(_luck, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _luck_in(world: Any, key: Any, start: Any) -> Any:
+    def of_each_world(world: Any, key: Any, start: int) -> Lanes:
+        keys = bits_at(load(world.streams, start) + world.stream[0], np.uint64(0))
+        return bits_at(keys, np.uint64(0))
+
+    if "streams" in world.fields:
+        return of_each_world
+    return lambda world, key, start: lane_bits(key, start)
+
+
 @inline
 def _move_and_try(world: World) -> int:
     """Move the movers, and queue the eaters who may get something. Returns the queue's length."""
@@ -95,16 +114,16 @@ def _move_and_try(world: World) -> int:
         else:
             chance = _eating_chance(world, start)
         trying = _trying(world, start)
-        skilled = trying & (two_units(lane_bits(key, start))[0] < chance)
+        skilled = trying & (two_units(_luck(world, key, start))[0] < chance)
         store(scratch.fed, start, skilled)
 
+        cells = convert(cells_of(world, start), np.uint64)
         action = where(load(agents.alive, start), load(agents.action, start), -1)
         row, column = load(agents.row, start), load(agents.column, start)
         store(agents.row, start, _moved(row, action == NORTH, action == SOUTH, rules.size))
         store(agents.column, start, _moved(column, action == WEST, action == EAST, rules.size))
 
         hopeful = as_bits(trying if rules.locked_sources else skilled)
-        cells = convert(row * rules.size + column, np.uint64)
         entries = cells << np.uint64(32) | lane_numbers(start) + np.uint64(start)
         for lane in range(width(start)):
             scratch.eaters[np.uint64(queued)] = in_lane(entries, lane)

@@ -12,6 +12,7 @@ change only when a source or a crowd comes or goes, so observing is one look-up 
 from typing import Any
 
 import numpy as np
+from numba.extending import overload
 from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import inline
@@ -111,23 +112,36 @@ def _count_crowds(world: World) -> None:
                     _announce(rules, grid, _AGENT_LAYER, cell, change)
 
 
+def _first_cells(world: World, start: int) -> Lanes:
+    """Where the grid of each of these slots begins. It is 0, but for `views/abreast.py`."""
+    raise NotImplementedError("this is for compiled code")
+
+
+@overload(_first_cells, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _first_cells_in(world: Any, start: Any) -> Any:
+    if "first_cells" in world.fields:
+        return lambda world, start: load(world.first_cells, start)
+    return lambda world, start: 0
+
+
 @inline
-def _cells(world: World, start: int) -> Lanes:
-    return load(world.agents.row, start) * world.rules.size + load(world.agents.column, start)
+def cells_of(world: World, start: int) -> Lanes:
+    row, column = load(world.agents.row, start), load(world.agents.column, start)
+    return row * world.rules.size + column + _first_cells(world, start)
 
 
 @inline
 def look_underfoot(world: World) -> None:
     """Bring `Scratch.food_here` up to date, after food has changed since the observations."""
     for start in groups(world):
-        view = gather(world.grid.visible, _cells(world, start))
+        view = gather(world.grid.visible, cells_of(world, start))
         store(world.scratch.food_here, start, view & FOOD_HERE)
 
 
 @inline
 def crowd_around(world: World, start: int) -> Lanes:
     """How many are in the cell of each of these slots. It is 1 where no rule minds."""
-    cells = _cells(world, start)
+    cells = cells_of(world, start)
     if world.rules.see_agents or world.rules.crowding != 0:
         return gather(world.grid.crowd, cells)
     return convert(cells & 0 | 1, np.int32)
@@ -170,7 +184,7 @@ def observe(world: World) -> None:
     _count_crowds(world)
     key = next_bits(world.stream)
     for start in groups(world):
-        view = gather(world.grid.visible, _cells(world, start))
+        view = gather(world.grid.visible, cells_of(world, start))
         store(world.scratch.food_here, start, view & FOOD_HERE)
         if world.rules.skill_to_see:
             view = _noticed(world, start, view, key)

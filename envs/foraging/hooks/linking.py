@@ -73,7 +73,10 @@ def _fitness(returned: Any) -> float:
 
 
 class Hooks:
-    """`world` is the given world with the hooks in it. It works while this object lives."""
+    """`world` is the given world with the hooks in it. It works while this object lives.
+
+    If `stacked`, they are compiled for the rows of a stack of such worlds.
+    """
 
     def __init__(
         self,
@@ -82,14 +85,16 @@ class Hooks:
         states: Mapping[tuple[str, str], Any],
         programs: Programs,
         compiled: bool,
+        stacked: bool = False,
     ) -> None:
         world = _with_room_for_hooks(world, turns=4 + 4 * len(declared.config.parts))
-        self._calls: dict[int, Call] = {}  # by address
-        self._parts = []
+        self.calls: dict[int, Call] = {}  # by address
+        self.parts = []
+        like = world.stacked(1) if stacked else world
         listed: list[list[tuple[int, int]]] = [[] for _ in POINTS]
 
         def add(point: int, loop: Any, call: int = 0) -> None:
-            listed[point].append((address_of(loop, world, 0, 0, 0, 0), call))
+            listed[point].append((address_of(loop, like, 0, 0, 0, 0), call))
 
         names = {
             (hook, name)
@@ -106,14 +111,14 @@ class Hooks:
             add(AT_BIRTH, breed_true)
         for name, made in declared.config.parts.made.items():
             part = _LinkedPart(name, world, declared, states, programs, compiled, sums_rewards)
-            self._parts.append(part)
+            self.parts.append(part)
             for hook in hooks_of(type(made)):
                 point, call, shuffled = (
                     POINTS.index(hook),
                     part.call(hook),
                     part.order_matters(hook),
                 )
-                self._calls[call.address] = call
+                self.calls[call.address] = call
                 for lister in part.listers(hook):
                     add(BEFORE_BIRTHS if hook in ("choose_mate", "at_birth") else point, lister)
                 if hook == "at_birth" and shuffled and not listed[ORDER_BIRTHS]:
@@ -136,17 +141,13 @@ class Hooks:
         self.world = world.changed(parts=world.parts._replace(points=points))
 
     def explained(self, error: Exception, call: int) -> Exception:
-        return self._calls[call].explained(error)
+        return self.calls[call].explained(error)
 
     def check_arrays(self) -> None:
         """The elements of an array may leave their range for a moment, so they are checked late."""
-        for part in self._parts:
+        for part in self.parts:
             for name, field in part.arrays.items():
-                if not field.low <= field.array.min() <= field.array.max() <= field.high:
-                    try:
-                        within(name, field.array, field.low, field.high)
-                    except ValueError as error:
-                        raise part.error_about(name, str(error)) from None
+                part.check_array(name, field.array)
 
 
 def _with_room_for_hooks(world: state.World, turns: int) -> state.World:
@@ -249,9 +250,16 @@ class _LinkedPart:
         meets_others = names & set().union(*_LISTERS.values())
         return bool(meets_others and (stored or names & set(self.arrays)))
 
-    def error_about(self, name: str, problem: str) -> PartError:
-        hook = next((hook for hook in self._hooks if name in self.program.names(hook)), None)
-        return PartError.at(function_of(self._hooks[hook or next(iter(self._hooks))]), problem)
+    def check_array(self, name: str, array: NDArray[Any]) -> None:
+        field = self.arrays[name]
+        if field.low <= array.min() <= array.max() <= field.high:
+            return
+        try:
+            within(name, array, field.low, field.high)
+        except ValueError as error:
+            naming = [hook for hook in self._hooks if name in self.program.names(hook)]
+            culprit = self._hooks[(naming or list(self._hooks))[0]]
+            raise PartError.at(function_of(culprit), str(error)) from None
 
     def _is_used(self, name: str) -> bool:
         """What is not is left out, so that other parts and settings do not change the code."""

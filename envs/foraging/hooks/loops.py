@@ -44,7 +44,7 @@ def loop_for(name: str, hook: Any, shuffled: bool) -> Loop:
             for start in groups(world):
                 bits = as_bits(load(asked, start))
                 while bits:
-                    visit(np.uint64(start + lowest_bit(bits)))
+                    visit(np.uint64(np.int64(start) + lowest_bit(bits)))
                     bits &= bits - 1
 
     def refill(world: World, call: int, _: int, __: int, ___: int) -> None:
@@ -81,7 +81,7 @@ def _shuffle(world: World, count: int) -> None:
 def _queue_at_random(world: World, asked: Any) -> int:
     count = 0
     for start in groups(world):
-        count = list_slots(world.scratch.queue, count, start, as_bits(load(asked, start)))
+        count = list_slots(world.scratch.queue, count, np.int64(start), as_bits(load(asked, start)))
     _shuffle(world, count)
     return count
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from handaxe.envs.core.checks import whole
 from handaxe.envs.foraging import ForagingConfig
+from handaxe.envs.foraging.declared import Declared
 from handaxe.envs.foraging.views.accompanied import AccompaniedForagers
 from handaxe.envs.foraging.views.episodes import Changes, WorldKeywords, WorldSetup
 from handaxe.envs.foraging.views.lone import LoneForagers
@@ -49,7 +50,8 @@ def _foragers(
         raise ValueError("learner and learner_settings need companions of at least 1")
     if setup.config.crowding != "none":
         raise ValueError(f"crowding={setup.config.crowding!r} needs companions of at least 1")
-    if setup.config.parts or setup.schedule.changes:
+    # Worlds in a stack share their rules, and nothing deals them alleles.
+    if setup.schedule.changes or Declared(setup.config, {}).loci:
         return AccompaniedForagers(count, setup, None, None)
     return LoneForagers(count, setup.config, observation)
 

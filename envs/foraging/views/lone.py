@@ -12,71 +12,95 @@ from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.lanes import padded
 from handaxe.envs.compiler.pinning import row_of
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
-from handaxe.envs.foraging.config import ACTIONS, ForagingConfig
+from handaxe.envs.foraging.config import ForagingConfig
+from handaxe.envs.foraging.part import Programs
 from handaxe.envs.foraging.sight import food_by_type
-from handaxe.envs.foraging.state import SEASON, STEP, World, empty_world
+from handaxe.envs.foraging.state import SEASON, STEP, World
 from handaxe.envs.foraging.stepping import forage, look_ahead, populate
+from handaxe.envs.foraging.views.abreast import abreast_of, can_go_abreast, step_abreast
 from handaxe.envs.foraging.views.observing import Observer
 from handaxe.envs.foraging.views.scene import ForagingScene
+from handaxe.envs.foraging.views.stack import Stack
 from handaxe.envs.interfaces.inputs import many_choices, one_choice
-from handaxe.envs.streams import new_stream
+from handaxe.envs.streams import seed_sequence
 
 Mask = NDArray[np.bool_]
 
+_ENV = "env {}".format
+_BYTES_FOR_HOOKS = 10_000  # of the tables of one part in one world
+
 
 class LoneForagers:
-    """A `Batch` of worlds without parts. Each array of `worlds` has the world as its first axis."""
+    """A `Batch`. Each array of `worlds` has the world as its first axis, with some to spare."""
 
-    def __init__(self, count: int, config: ForagingConfig, observation: str = "bits") -> None:
-        fits_in_memory(count * (config.memory + 512), num_envs=count, size=config.size)
-        self.count, self.config = count, config
+    def __init__(
+        self,
+        count: int,
+        config: ForagingConfig,
+        observation: str = "bits",
+        programs: Programs | None = None,
+    ) -> None:
+        goes_abreast = can_go_abreast(count, config)
+        rows = padded(count) if goes_abreast else count
+        room = 512 + (_BYTES_FOR_HOOKS * len(config.parts))
+        fits_in_memory(rows * (config.memory + room), num_envs=count, size=config.size)
+        self.count, self.config, self._choices = count, config, len(config.actions)
         self._observation, self._observer = observation, Observer(config, observation, count)
         self.observation_space: Space[Any] = self._observer.space
-        self.action_space: Space[Any] = Discrete(len(ACTIONS))
-        self._blank = empty_world(config, 1)
-        self.worlds = self._blank.stacked(count)
+        self.action_space: Space[Any] = Discrete(self._choices)
+        self._programs = Programs() if programs is None else programs
+        self._stack = stack = Stack(rows, config, self._programs)
+        self.worlds = worlds = stack.worlds
+        self._abreast = abreast_of(stack, config) if goes_abreast else None
+        told = {"skill": worlds.agents.skill[:, 0], "season": worlds.tally[:, SEASON]}
+        self._told = {name: values[:count] for name, values in (told | stack.traits).items()}
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.count, self.config, self._observation, self.worlds.arrays()
+        arrays = [rows for _, rows in self._stack.copies]
+        return self.count, self.config, self._observation, self._programs, arrays
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         LoneForagers.__init__(self, *saved[:-1])
-        for array, saved_array in zip(self.worlds.arrays(), saved[-1], strict=True):
-            array[...] = saved_array
+        for (_, rows), saved_rows in zip(self._stack.copies, saved[-1], strict=True):
+            rows[...] = saved_rows
 
     def seed(self, index: int, seed: int) -> None:
-        self.worlds.stream[index] = new_stream(seed)
+        streams = seed_sequence(seed).generate_state(2, np.uint64)
+        self.worlds.stream[index], self.worlds.parts.stream[index] = streams
 
     def begin(self, chosen: Mask) -> None:
-        for array, blank in zip(self.worlds.arrays(), self._blank.arrays(), strict=True):
-            if array.size and array is not self.worlds.stream:
-                array[chosen] = blank
-        _begin(self.worlds, chosen)
+        self._stack.clear(np.flatnonzero(chosen))
+        self._stack.run(_begin, self.worlds, chosen)
 
     def step(self, actions: NDArray[Any], active: Mask) -> NDArray[np.float64]:
-        rewards = np.zeros(self.count)
-        _step_all(
-            self.worlds, many_choices(actions, len(ACTIONS), "env {}".format), active, rewards
-        )
+        checked, rewards = many_choices(actions, self._choices, _ENV), np.empty(self.count)
+        self._stack.check_whole()
+        if self._abreast is None:
+            self._stack.run(_step_each, self.worlds, checked, active, rewards)
+        else:
+            self._stack.run(_step_all, self._abreast, self.worlds, checked, active, rewards)
         return rewards
 
     def step_one(self, action: Any) -> tuple[NDArray[np.float32], float, dict[str, Any]]:
-        seen, reward, skill, season = _step_first(self.worlds, one_choice(action, len(ACTIONS)))
-        return (
-            self._observer.of_first(self.worlds, seen),
-            reward,
-            {"skill": skill, "season": season},
-        )
+        action, stack = one_choice(action, self._choices), self._stack
+        if stack.hooks:
+            stack.check_whole()
+            seen, reward, _, _ = stack.run(_step_first, self.worlds, action)
+            info = {name: values.item(0) for name, values in self._told.items()}
+        else:
+            seen, reward, skill, season = _step_first(self.worlds, action)
+            info = {"skill": skill, "season": season}
+        return self._observer.of_first(self.worlds, seen), reward, info
 
     def observations(self) -> NDArray[np.float32]:
-        return self._observer.of_stack(self.worlds)
+        return self._observer.of_stack(self.worlds, self.count)
 
     def infos(self) -> Arrays:
-        skills, seasons = self.worlds.agents.skill[:, 0], self.worlds.tally[:, SEASON]
-        return {"skill": skills.copy(), "season": seasons.copy()}
+        return {name: values.copy() for name, values in self._told.items()}
 
     def scene(self, index: int) -> ForagingScene:
         grid, agents = self.worlds.grid, self.worlds.agents._asdict()
@@ -86,7 +110,7 @@ class LoneForagers:
             time=self.worlds.tally[index, STEP].item(),
             season=self.worlds.tally[index, SEASON].item(),
             food=food_by_type(self.config, grid.food[index], grid.visible[index]),
-            agents={name: agents[name][index].copy() for name in names},
+            agents={name: agents[name][index, :1].copy() for name in names},
             yours=0,
         )
 
@@ -107,10 +131,21 @@ def _begin(worlds: World, chosen: Mask) -> None:
 
 
 @kernel
-def _step_all(worlds: World, actions: NDArray[np.int64], active: Mask, rewards: Any) -> None:
+def _step_each(worlds: World, actions: NDArray[np.int64], active: Mask, rewards: Any) -> None:
     for index in range(active.size):
-        if active[index]:
-            rewards[index] = _step(row_of(worlds, index), actions[index])
+        rewards[index] = _step(row_of(worlds, index), actions[index]) if active[index] else 0.0
+
+
+@kernel
+def _step_all(
+    abreast: World, worlds: World, actions: NDArray[np.int64], active: Mask, rewards: Any
+) -> None:
+    agents = abreast.agents
+    for index in range(active.size):
+        agents.action[index], agents.alive[index] = actions[index], active[index]
+    step_abreast(abreast, worlds)
+    for index in range(active.size):
+        rewards[index] = agents.reward[index]
 
 
 @kernel

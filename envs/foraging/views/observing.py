@@ -52,12 +52,12 @@ class Observer:
         """Of slot 0, whose bits the caller has at hand, with the least work."""
         if not self.is_grid:
             return bit_rows(self._inputs)[bits].copy()
-        grids = self.of_stack(world) if world.tally.ndim > 1 else self.of_slots(world, [0])
+        grids = self.of_stack(world, 1) if world.tally.ndim > 1 else self.of_slots(world, [0])
         return grids[0]
 
-    def of_stack(self, worlds: World) -> Observations:
-        """Of the one agent in each world."""
-        codes = worlds.agents.observation[:, 0]
+    def of_stack(self, worlds: World, count: int) -> Observations:
+        """Of the one agent in each of the first worlds."""
+        codes = worlds.agents.observation[:count, 0]
         if not self.is_grid:
             return unpack_bits(codes, self._inputs)
         _draw_stack(worlds, grids := np.zeros((len(codes), *self.shape), np.float32))

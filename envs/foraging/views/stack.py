@@ -1,0 +1,96 @@
+"""Foraging worlds of one immortal forager each, as arrays whose first axis is the world."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from handaxe.envs.compiler.lanes import WIDTH
+from handaxe.envs.foraging.config import ForagingConfig
+from handaxe.envs.foraging.declared import Declared
+from handaxe.envs.foraging.part import Programs
+from handaxe.envs.foraging.state import POPULATION, empty_world
+
+
+class Stack:
+    """`worlds` are copies of `blank`, and the hooks of each reach only its own row."""
+
+    def __init__(self, count: int, config: ForagingConfig, programs: Programs) -> None:
+        declared = Declared(config, {})
+        slots = 2 if config.parts.have("at_birth") else 1  # that hook is shown a parent too
+        blank, states = declared.allot(empty_world(config, slots))
+        blank, self.hooks = declared.fit(blank).changed(count=count), None
+        if config.parts:
+            from handaxe.envs.foraging.hooks.linking import Hooks  # other worlds start without it
+
+            queue = np.zeros(slots + WIDTH, np.uint32)  # which is filled a little past its end
+            blank = blank.changed(scratch=blank.scratch._replace(queue=queue))
+            self.hooks = Hooks(blank, declared, states, programs, compiled=True, stacked=True)
+            blank = self.hooks.world
+        self.count, self.blank, self.worlds = count, blank, blank.stacked(count)
+        # Each array that an episode starts afresh, with its copies.
+        self.copies = [
+            (array, rows)
+            for array, rows in zip(blank.arrays(), self.worlds.arrays(), strict=True)
+            if array.size and array is not blank.parts.hooks
+        ]
+        traits = {"energy": blank.agents.energy} | declared.arrays(blank) if config.parts else {}
+        self.traits = {name: self._rows_of(array)[:, 0] for name, array in traits.items()}
+        self._tables: list[NDArray[np.int64]] = []  # which must outlive their addresses
+        self._bounded = []
+        if self.hooks:
+            for call in self.hooks.calls.values():
+                self._link(call.table)
+            self._bounded = [
+                (part, name, self._rows_of(field.array))
+                for part in self.hooks.parts
+                for name, field in part.arrays.items()
+            ]
+
+    def clear(self, chosen: NDArray[np.int64]) -> None:
+        """Empty some worlds. Their random streams go on."""
+        for array, rows in self.copies:
+            if array is not self.blank.stream and array is not self.blank.parts.stream:
+                rows[chosen] = array
+
+    def run(self, kernel: Any, *arguments: Any) -> Any:
+        """Call a kernel in which hooks may run, and explain what they do wrong."""
+        if not self.hooks:
+            return kernel(*arguments)
+        parts = self.worlds.parts
+        try:
+            result = kernel(*arguments)
+        except Exception as error:
+            table = parts.running.max()
+            parts.running[self.worlds.tally[:, POPULATION] > 0] = table  # all are in that step
+            calls = np.broadcast_to(self.blank.parts.hooks, parts.hooks.shape)[parts.hooks == table]
+            raise self.hooks.explained(error, calls[0]) if table else error from None
+        for part, name, rows in self._bounded:
+            part.check_array(name, rows)
+        return result
+
+    def check_whole(self) -> None:
+        if self.hooks and np.count_nonzero(self.worlds.parts.running):
+            raise ValueError("a part failed in the middle of a step, so this world cannot go on")
+
+    def _link(self, table: Any) -> None:
+        """Give each world a copy of a hook's table, with the addresses of its own arrays."""
+        tables, each = np.tile(table.pinned._table, (self.count, 1)), np.arange(self.count)
+        places = numba.typeof(table.pinned).fields
+        for owner, record in table.records.items():
+            for name, field in record.fields.items():
+                rows, (place, _) = self._rows_of(field.array), places[f"{owner}.{name}"]
+                tables[:, place] = rows.ctypes.data + each * rows.strides[0]
+        self._tables.append(tables)
+        addresses = tables.ctypes.data + each * tables.strides[0]
+        self.worlds.parts.hooks[:, self.blank.parts.hooks == table.address] = addresses[:, None]
+
+    def _rows_of(self, part: NDArray[Any]) -> NDArray[Any]:
+        """Each world's copy of a piece of the blank world, or of an array that only hooks know."""
+        for array, rows in self.copies:
+            if 0 <= (offset := part.ctypes.data - array.ctypes.data) < array.nbytes:
+                shape, strides = (self.count, *part.shape), (rows.strides[0], *part.strides)
+                return np.ndarray(shape, part.dtype, rows, offset, strides)
+        self.copies.append((part, rows := np.repeat(part[None], self.count, 0)))
+        return rows
