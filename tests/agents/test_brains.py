@@ -221,6 +221,13 @@ def test_islands_of_brains_are_the_same_on_workers(tmp_path):
     assert (results.load("summary").migrants > 0).all()
 
 
+def test_a_study_is_the_same_with_a_brain_s_defaults_spelt_out(tmp_path):
+    study = {"seed": 1, "steps": 20, "replicates": 1, "learner": "sarsa"}
+    run_study(study, tmp_path / "plain")
+    run_study(study | {"learner_settings": {"discount": 0.5}}, tmp_path / "spelt")
+    assert_same(tmp_path / "plain", tmp_path / "spelt")
+
+
 def test_a_script_s_brain_runs_on_workers_and_is_compiled_once(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
