@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple, NoReturn, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,6 +109,19 @@ class CompiledLearner:
             raise ValueError(f"action must be from 0 to {self.spec.actions - 1}, got {action}")
         self._live(world, NO_CENSUS, 1, True, int(action))
 
+    def linked(self, world: ForagingWorld) -> Any:
+        """The first arguments of the kernel `live`, for compiled code that calls it itself."""
+        return self._loop_in(world).args
+
+    def raise_explained(self, error: Exception) -> NoReturn:
+        """What the kernel `live` raised, as the member that was at work explains it."""
+        thinking = self._loop[2].thinking
+        kind, thinking[0] = thinking[0], -1
+        if kind >= 0:
+            with self._members()[0][kind].explaining():
+                raise error
+        raise error
+
     def explained(self, error: Exception) -> Exception:
         """An error that a kernel raised, for the user. Ours raise only if Q values diverge."""
         return self.settings.divergence(self) if isinstance(error, FloatingPointError) else error
@@ -164,21 +177,20 @@ class CompiledLearner:
         cores = [learner.pinned for learner in learners]  # which must outlive their addresses
         self._loop = world.core, cores, members, partial(loop, step, members, world.core)
 
+    def _loop_in(self, world: ForagingWorld) -> Any:
+        if not self._loop[0] is self._traits_from is world.core:
+            self._link(world)
+        return self._loop[-1]
+
     def _live(
         self, world: ForagingWorld, censuses: Censuses, steps: int, learning: bool, overruled: int
     ) -> None:
-        if not self._loop[0] is self._traits_from is world.core:
-            self._link(world)
-        _, _, members, loop = self._loop
+        loop = self._loop_in(world)
         try:
             with world.stepping():
                 loop(censuses, steps, learning, overruled)
-        except Exception:
-            kind, members.thinking[0] = members.thinking[0], -1
-            if kind < 0:
-                raise
-            with self._members()[0][kind].explaining():
-                raise
+        except Exception as error:
+            self.raise_explained(error)
 
 
 class PortableLearner(CompiledLearner, SavedArrays):

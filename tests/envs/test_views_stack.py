@@ -96,6 +96,18 @@ def test_worlds_that_are_out_of_step_go_as_single_ones_do(options):
         np.testing.assert_equal(native.step(actions), single.step(actions))
 
 
+@pytest.mark.parametrize("learner", ["perceptron", "deep", "sarsa"])
+def test_companions_keep_nothing_from_an_earlier_episode(learner):
+    used, fresh = (vector("Forager", 2, companions=9, learner=learner, **CRAMPED) for _ in range(2))
+    used.reset(seed=1)
+    for actions in actions_for(50):
+        used.step(actions[:2])
+    np.testing.assert_equal(used.reset(seed=7), fresh.reset(seed=7))
+    for time, actions in enumerate(actions_for(50)):
+        used = copy.deepcopy(used) if time == 25 else used
+        np.testing.assert_equal(used.step(actions[:2]), fresh.step(actions[:2]))
+
+
 def test_a_part_that_fails_is_named_and_stops_the_worlds_until_they_are_reset():
     envs = vector("Forager", WORLDS, parts={Fragile: {}})
     envs.reset(seed=1)

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from handaxe.envs.core.arrays import Arrays
+from handaxe.envs.core.arrays import Arrays, unpack_bits
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.core.names import resolve
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld
@@ -59,21 +59,34 @@ class AccompaniedForagers:
         self.episodes = [Episodes() for _ in range(count)]
         self.companions = [adapter() for _ in range(count)]
         self._told: list[str] = []  # what `info` holds, besides skill and season
+        plain = not (config.parts or setup.schedule.changes or setup.observer.is_grid)
+        self._joins = plain and learner is not None
+        self._together: Any = None  # which holds addresses, from the first step after a reset
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_together": None}
 
     def seed(self, index: int, seed: int) -> None:
         self.episodes[index].seed(seed)
 
     def begin(self, chosen: NDArray[np.bool_]) -> None:
+        self._together = None
         for index in np.flatnonzero(chosen).tolist():
             world = self.episodes[index].begin(self._setup, partial(self._people, index))
             if self.config.parts:
                 self._told = ["energy", *further_traits(world)]
 
     def step(self, actions: NDArray[Any], active: NDArray[np.bool_]) -> NDArray[np.float64]:
-        checked = many_choices(actions, self._choices, "env {}".format).tolist()
+        checked = many_choices(actions, self._choices, "env {}".format)
+        if self._joins and self._together is None:
+            worlds = [each.world for each in self.episodes]
+            self._together = self.companions[0].together(self.companions, worlds)
+        if self._together is not None:
+            self._together.step(checked, active)
+            return np.array(self._together.firsts.reward)
         rewards = np.zeros(self.count)
         for index in np.flatnonzero(active).tolist():
-            rewards[index] = self._step(index, checked[index]).core.agents.reward[0]
+            rewards[index] = self._step(index, checked.item(index)).core.agents.reward[0]
         return rewards
 
     def step_one(self, action: Any) -> tuple[NDArray[np.float32], float, dict[str, Any]]:
@@ -85,9 +98,14 @@ class AccompaniedForagers:
         return self._observe(world), agents.reward.item(0), info
 
     def observations(self) -> NDArray[np.float32]:
+        if self._together is not None:
+            return unpack_bits(self._together.firsts.observation, self.config.inputs)
         return np.array([self._observe(each.world) for each in self.episodes])
 
     def infos(self) -> Arrays:
+        if self._together is not None:
+            firsts = self._together.firsts
+            return {"skill": firsts.skill.copy(), "season": firsts.season.copy()}
         worlds = [each.world for each in self.episodes]
         traits = {
             name: np.array([world.trait_array(name)[0] for world in worlds])
