@@ -55,7 +55,7 @@ class MutatingSettings(QSettings):
 
 
 @inline
-def copy_row(source: NDArray[np.float32], target: NDArray[np.float32]) -> None:
+def copy_row(source: NDArray[Any], target: NDArray[Any]) -> None:
     if source.size < WIDTH:
         for place in range(source.size):
             target[place] = source[place]

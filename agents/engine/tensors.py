@@ -135,16 +135,16 @@ class TorchLearner(SavedArrays):
     def _write_all(self, brains: Arrays) -> None:
         self._write(np.arange(self.brains or self.spec.slots), brains)
 
-    def _read(self, brains: Slots) -> Arrays:
-        rows = self.tensor(brains)
+    def _read(self, slots: Slots) -> Arrays:
+        rows = self.tensor(slots)
         networks = {name: tensor[rows].cpu().numpy() for name, tensor in self.tensors.items()}
-        return networks | {name: array[brains] for name, array in self.arrays.items()}
+        return networks | {name: array[slots] for name, array in self.arrays.items()}
 
-    def _write(self, brains: Slots, checked: Arrays) -> None:
+    def _write(self, slots: Slots, brains: Arrays) -> None:
         for name, tensor in self.tensors.items():
-            tensor[self.tensor(brains)] = self.tensor(checked[name])
+            tensor[self.tensor(slots)] = self.tensor(brains[name])
         for name, array in self.arrays.items():
-            array[brains] = checked[name]
+            array[slots] = brains[name]
 
     def _transitions(self, experience: Experience, shared: bool = False) -> tuple[Slots, Arrays]:
         slots, fields = self.network.transitions(experience, shared)

@@ -27,8 +27,10 @@ from handaxe.envs.compiler.views import is_array, reals, spread, view_of
 from handaxe.envs.compiler.writer import WHOLE, Writer, rule
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10  # they sum to ln 2
-_METHODS = ("sum", "mean", "max", "min", "argmax", "argmin", "dot", "copy", "clip", "var", "std")
-_METHODS += ("any", "all")
+_METHODS = (
+    *("sum", "mean", "max", "min", "argmax", "argmin", "any", "all"),
+    *("dot", "copy", "clip", "var", "std"),
+)
 
 
 def _like(lanes: Any, number: float) -> Any:
@@ -143,7 +145,9 @@ _OPERATORS = {
 _LOGIC = {operator.and_: "and_", operator.or_: "or_", operator.xor: "xor", operator.invert: "not_"}
 
 # How many arguments come before `out`.
-_WITH_OUT = {ufunc: ufunc.nin for ufunc in vars(np).values() if isinstance(ufunc, np.ufunc)}
+_WITH_OUT: dict[Any, int] = {
+    ufunc: ufunc.nin for ufunc in vars(np).values() if isinstance(ufunc, np.ufunc)
+}
 _WITH_OUT |= {np.dot: 2, np.outer: 2, np.round: 2, np.around: 2, np.clip: 3}
 
 
