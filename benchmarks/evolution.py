@@ -107,6 +107,7 @@ def features() -> None:
         "a measure": {"measures": {"richest": lambda living: living["energy"].max()}},
         "a schedule, with a change every 100 steps": {"schedule": lengths},
         "`genealogy`": {"genealogy": True},
+        "`selection`, of one trait": {"selection": ["aptitude"]},
         "random `seasons`": parts(seasons={"lengths": [30, 70], "random": True}),
         "`sex`, random mating": parts(sex={}),
         "`sex`, strict assortment": parts(sex={"assortment": 1.0}),

@@ -3,7 +3,9 @@ from .evolution import Run as Run
 from .evolution import RunSpec as RunSpec
 from .evolution import evolve as evolve
 from .improvement import improve as improve
+from .invasion.pairwise import MeasuredInvasibility as MeasuredInvasibility
 from .invasion.pairwise import pairwise_invasibility as pairwise_invasibility
+from .invasion.running import Growth as Growth
 from .invasion.running import invade as invade
 from .reporting.reproducing import reproduce as reproduce
 from .reporting.writing import report as report

@@ -26,7 +26,15 @@ html_copy_source = False
 
 CONTENTS = {
     "Learn": ["tutorials/biologist", "tutorials/rl", "recipes"],
-    "Foraging": ["foraging", "evolution", "parts", "generations", "learners", "foraging-theory"],
+    "Foraging": [
+        "foraging",
+        "evolution",
+        "parts",
+        "generations",
+        "learners",
+        "why",
+        "foraging-theory",
+    ],
     "Artifacts": ["artifact", "culture", "theory"],
     "Agents": ["environments/README", "scorecard", "tasks"],
     "Results": ["studies", "reports", "reproductions", "results"],

@@ -63,7 +63,8 @@ class Declared:
             allele = Trait(0, int(locus.alleles) - 1, recorded=False)
             self.columns |= dict.fromkeys(locus.columns(name), allele)
         self._plan_census()
-        self.selection, self._followed = selection, {}
+        self.selection = selection
+        self._followed: dict[str, tuple[int, int, int]] = {}
         for name in selection:
             self._followed |= self._means_of(name)
         self.means += tuple(

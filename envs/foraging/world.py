@@ -305,7 +305,7 @@ class ForagingWorld:
             column = columns.index(name := choice("trait", name, columns)) - 1
             rows.append([marker, column, *within(name, by_line, *ranges[name])])
             if not 0 <= ranges[line][0] <= ranges[line][1] < len(rows[-1]) - 2:
-                raise ValueError(f"{name} needs a value for each {line} from 0 on, got {by_line}")
+                raise ValueError(f"{name} needs a value for each {line} from 0 on, got {by_line!r}")
         self._take_types(np.array(rows, float) if rows else np.zeros((0, 0)))
 
     def reconfigure(self, config: ForagingConfig) -> None:

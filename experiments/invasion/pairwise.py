@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from handaxe.envs.core.checks import whole
 from handaxe.envs.foraging import ForagingConfig
-from handaxe.experiments.analysis.intervals import margin_of, mean_of
+from handaxe.experiments.analysis.intervals import Estimate, margin_of, mean_of
 from handaxe.experiments.evolution import RunSpec
-from handaxe.experiments.invasion.plan import SETTLE, STEPS, check_steady, spec_from
+from handaxe.experiments.invasion.plan import SETTLE, check_steady, spec_from
 from handaxe.experiments.invasion.running import died_out
 from handaxe.experiments.studies.loading import load
 from handaxe.experiments.studies.running import run_study
@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_VALUES = 50
-_FAR = 4  # only the nearest mutants tell slopes and curvatures, so the rest get steps / this
+_FAR = 4  # only neighbouring values tell slopes and curvatures, so the rest get steps / this
 
 
 class SingularValue(NamedTuple):
-    """A value at which selection changes direction, and its 95% interval."""
+    """A value at which selection changes direction, and its 95% interval of sampling error."""
 
     value: float
     kind: str  # "stable", "branching", "repelling" or "undecided"
@@ -46,31 +46,40 @@ class MeasuredInvasibility(Invasibility):
 
     rates: Floats = field(kw_only=True)
 
+    def __repr__(self) -> str:
+        return f"<Invasibility of {self.values.size} values of {self.trait}>"
+
     @property
     def values(self) -> Floats:
         return self.aptitudes
 
     @property
     def gradient(self) -> pd.DataFrame:
-        """For each resident, the slope of invasion fitness, which evolution climbs."""
-        slopes = self._slopes_and_curvatures()[0]
+        """The slope of invasion fitness in the mutant's value, which evolution climbs.
+
+        An end has mutants on one side only, so its slope is taken midway to its neighbour.
+        """
+        upwards, downwards = self._among_neighbours()
+        values, gaps = self.values, np.diff(self.values)[:, None]
+        inner = (upwards[1:] * gaps[:-1] + downwards[:-1] * gaps[1:]) / (gaps[:-1] + gaps[1:])
+        midway = (upwards + downwards) / 2
+        slopes = np.vstack([midway[0], inner, midway[-1]])
         means, margins = slopes.mean(axis=-1), _margins(slopes)
         columns = {"slope": means, "low": means - margins, "high": means + margins}
-        return pd.DataFrame(columns, pd.Index(self.values, name=self.trait))
+        places = [values[:2].mean(), *values[1:-1], values[-2:].mean()]
+        return pd.DataFrame(columns, pd.Index(places, name=self.trait))
 
     def singular_values(self) -> list[SingularValue]:
-        """Those within the range of `values`. Without any, `gradient` tells which way it goes."""
-        values, gradient = self.values, self.gradient
-        slopes, curvatures = self._slopes_and_curvatures()
-        span = values[-1] - values[0]
-        places = (values - values[0]) / span  # the theory's tolerances are for a range of 1
-        scale = np.nanmax(abs(gradient["slope"])) or 1.0
+        """Those within the range of `gradient`. Without any, that tells which way it goes."""
+        gradient, span = self.gradient, np.ptp(self.values)
+        if gradient["slope"].isna().all():
+            return []
+        places = gradient.index.to_numpy() / span  # the theory's tolerances are for a range of 1
+        scale = gradient["slope"].abs().max() or 1.0
 
         def growth(mutants: Floats, resident: float) -> Floats:
-            slope, curvature = (
-                np.interp(resident, places, each.mean(axis=-1)) for each in (slopes, curvatures)
-            )
-            gaps = mutants - resident
+            gaps, curvature = mutants - resident, self._curvature(resident * span).value
+            slope = np.interp(resident, places, gradient["slope"])
             return np.asarray((slope * gaps + curvature * span * gaps**2 / 2) / scale)
 
         # Between two slopes of known sign, the others add only noise.
@@ -81,14 +90,16 @@ class MeasuredInvasibility(Invasibility):
         for place, kind, _ in singular_values(growth, places[tried], near=0.01):
             after = np.searchsorted(places[tried], place).clip(1, tried.size - 1)
             before, after = tried[after - 1], tried[after]
-            curvature = mean_of([np.interp(place, places, each) for each in curvatures.T])
+            value = float(f"{place * span:.12g}")
             attracts = kind != "repelling" if known[before] and known[after] else None
-            unsure = attracts is None or (attracts and abs(curvature.value) <= curvature.margin())
+            curvature = self._curvature(value)
+            decided = attracts is False or (attracts and abs(curvature.value) > curvature.margin())
             between = gradient.iloc[before : after + 1]
             low = _first_doubt(between) if known[before] else -math.inf
             high = _first_doubt(between.iloc[::-1]) if known[after] else math.inf
-            value = float(values[0] + place * span)
-            found.append(SingularValue(value, "undecided" if unsure else kind, low, high, attracts))
+            found.append(
+                SingularValue(value, kind if decided else "undecided", low, high, attracts)
+            )
         return found
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -101,16 +112,19 @@ class MeasuredInvasibility(Invasibility):
         ax.plot(self.values[residents], self.values[mutants], ".", color="0.3")
         return ax
 
-    def _slopes_and_curvatures(self) -> tuple[Floats, Floats]:
-        """As [resident, replicate], of the parabola through it and its two nearest mutants."""
-        fitted = []
-        for resident, value in enumerate(self.values):
-            nearest = _nearest(resident, self.values.size)
-            gaps = self.values[nearest] - value
-            inverse = np.linalg.inv(np.column_stack([gaps, gaps**2 / 2]))
-            fitted.append(inverse @ self.rates[nearest, resident])
-        slopes, curvatures = np.swapaxes(fitted, 0, 1)
-        return slopes, curvatures
+    def _among_neighbours(self) -> tuple[Floats, Floats]:
+        """Rate over distance as [gap, replicate]: the higher among the lower, and the reverse."""
+        lower, gaps = np.arange(self.values.size - 1), np.diff(self.values)[:, None]
+        return self.rates[lower + 1, lower] / gaps, self.rates[lower, lower + 1] / -gaps
+
+    def _curvature(self, value: float) -> Estimate:
+        """Of fitness in the mutant's value, from the residents on either side of `value`."""
+        upwards, downwards = self._among_neighbours()
+        widths = (self.values[2:] - self.values[:-2])[:, None] / 2
+        curvatures = (upwards[1:] - downwards[:-1]) / widths
+        if not (lived := ~np.isnan(curvatures[:, 0])).any():
+            return Estimate(math.nan, math.nan)
+        return mean_of([np.interp(value, self.values[1:-1][lived], c) for c in curvatures[lived].T])
 
 
 def pairwise_invasibility(
@@ -121,7 +135,7 @@ def pairwise_invasibility(
     values: ArrayLike,
     resident: Mapping[str, Any] | None = None,
     learner_settings: Mapping[str, Any] | None = None,
-    steps: int = STEPS,
+    steps: int = 2000,
     settle: int = SETTLE,
     share: float = 0.05,
     replicates: int = 8,
@@ -134,7 +148,8 @@ def pairwise_invasibility(
     Args:
         values: At least three, in rising order.
         resident: Other traits that are to breed true, with everyone's value.
-        steps: For each resident's two nearest mutants. The others get a quarter.
+        steps: For neighbouring values. Other pairs get a quarter.
+        share: More than for `invade`, since only signs matter here.
         out: A folder that keeps the study, so that it can be resumed or given more replicates.
         running: For `run_study`: `workers`, `address`, `cluster`, `progress`, `allow_new_code`.
     """
@@ -150,7 +165,7 @@ def pairwise_invasibility(
         {
             f"resident.{trait}": grid[column],
             f"mutant.{trait}": grid[row],
-            "steps": lengths[row in _nearest(column, grid.size)],
+            "steps": lengths[abs(row - column) == 1],
         }
         for row, column in pairs.tolist()
     ]
@@ -173,8 +188,10 @@ def pairwise_invasibility(
     with TemporaryDirectory() if out is None else nullcontext(out) as folder:
         run_study(study, folder, **running)
         runs = load(folder, "summary")
-    runs = runs[runs[f"mutant.{trait}"].isin(grid) & runs[f"resident.{trait}"].isin(grid)]
-    rates = np.zeros((grid.size, grid.size, runs["replicate"].max() + 1))
+    # The folder may also hold the runs of a larger study.
+    asked = runs[[f"mutant.{trait}", f"resident.{trait}"]].isin(grid.tolist()).all(axis=1)
+    runs = runs[asked & (runs["replicate"] < replicates)]
+    rates = np.zeros((grid.size, grid.size, int(replicates)))
     rows, columns = (
         np.searchsorted(grid, runs[f"{who}.{trait}"]) for who in ("mutant", "resident")
     )
@@ -183,11 +200,6 @@ def pairwise_invasibility(
     if np.isnan(rates).all():
         raise died_out(f"of every {trait}", runs["extinct_at"].max() + 1)
     return MeasuredInvasibility(grid, rates.mean(axis=-1), trait, rates=rates)
-
-
-def _nearest(resident: int, count: int) -> list[int]:
-    first = min(max(resident - 1, 0), count - 3)
-    return [mutant for mutant in range(first, first + 3) if mutant != resident]
 
 
 def _margins(samples: Floats) -> Floats:

@@ -21,7 +21,7 @@ from handaxe.experiments.evolution import RunSpec, checking
 LINE = "invading_line"
 LINES = RESIDENT, MUTANT, CONTROL = range(3)  # the control is a marked line of residents
 MEMBERS = ("resident", "mutant", "resident")  # of a mixture, by line
-SETTLE, STEPS, SHARE = 1000, 5000, 0.02
+SETTLE, STEPS = 1000, 5000
 
 
 class Lines(Part):
@@ -49,7 +49,7 @@ class InvasionPlan:
         mutant: Any = None,
         settle: int = SETTLE,
         steps: int = STEPS,
-        share: float = SHARE,
+        share: float | None = None,
     ) -> None:
         check_steady(spec)
         if not isinstance(resident, Mapping | None):
@@ -60,7 +60,7 @@ class InvasionPlan:
         self.two_learners = bool(of_mutant.keys() & {"learner", "learner_settings"})
         if self.two_learners:
             spec = _with_both_learners(spec, of_mutant)
-        parts = {MaternalLines if self.two_learners else Lines: {}}
+        parts: dict[Any, Any] = {MaternalLines if self.two_learners else Lines: {}}
         self.run = replace(spec, world=spec.world.changed({"parts": parts}))
 
         learner: Any = checking.portable(checking.build_learner(self.run, seed=0))
@@ -76,7 +76,7 @@ class InvasionPlan:
         cycle = math.lcm(generation, _season_cycle(spec.world))
         self.settle = _rounded_up(whole("settle", settle, 2, LONGEST_RUN), 2 * generation)
         self.steps = _rounded_up(whole("steps", steps, 1, LONGEST_RUN), cycle)
-        self.share = real("share", share, 0, 0.25)
+        self.share = None if share is None else real("share", share, 0, 0.25)
         if self.settle + self.steps > LONGEST_RUN:
             raise ValueError(
                 f"settle={self.settle:,} and whole cycles of {cycle:,} steps make a run of over "
@@ -159,7 +159,7 @@ def spec_from(config: object, learner: object, **settings: Any) -> RunSpec:
     """What a `RunSpec` asks to have recorded is left out."""
     if not isinstance(config, ForagingConfig | RunSpec):
         raise ValueError(f"config must be a ForagingConfig or a RunSpec, got {config!r}")
-    given = {
+    given: dict[str, Any] = {
         k: value for k, value in (settings | {"learner": learner}).items() if value is not None
     }
     if isinstance(config, ForagingConfig):

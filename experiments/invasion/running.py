@@ -25,13 +25,14 @@ from handaxe.envs.streams import Seed, seed_sequence
 from handaxe.experiments.analysis.intervals import mean_of
 from handaxe.experiments.evolution import Evolution, RunSpec
 from handaxe.experiments.evolution.saved_state import take
-from handaxe.experiments.invasion import plan as defaults
 from handaxe.experiments.invasion.plan import (
     CONTROL,
     LINE,
     MEMBERS,
     MUTANT,
     RESIDENT,
+    SETTLE,
+    STEPS,
     InvasionPlan,
     spec_from,
 )
@@ -42,7 +43,7 @@ Slots = NDArray[np.int64]
 FEWEST_RESIDENTS = 8  # with fewer, two lines of two would be most of the population
 _SMALLEST_LINE = 10  # if the population has room
 _DRIFT = 1.5  # the factor by which a line may leave its size
-_MOST_LOST = 0.1  # the share of counts that may find nobody in a line, before they bias the rate
+_MOST_LOST = 0.02  # the share of counts that may find nobody in a line, before they bias the rate
 _STRIDE = 64  # steps in one call of the compiled loop, at most
 # The rows of `Invasion.tally`, which has a column for each line. The last three sum over looks.
 _SIZE, _LOG_GROWTH, _SHARE, _LOST = range(4)
@@ -81,9 +82,9 @@ def invade(
     mutant: Any,
     resident: Mapping[str, Any] | None = None,
     learner_settings: Mapping[str, Any] | None = None,
-    steps: int = defaults.STEPS,
-    settle: int = defaults.SETTLE,
-    share: float = defaults.SHARE,
+    steps: int = STEPS,
+    settle: int = SETTLE,
+    share: float | None = None,
     replicates: int = 8,
     seed: Seed = None,
     compiled: bool | None = None,
@@ -98,8 +99,8 @@ def invade(
             true in both. Any others go on evolving.
         steps: How many are counted. They are rounded up to whole cycles and generations.
         settle: The steps before those. The residents are alone for the first half.
-        share: Of the population, at which the mutants are kept. They are at least 10, and at most
-            a quarter.
+        share: Of the population, at which the mutants are kept. By default they are half the
+            square root of its size. They are at least 10, and at most a quarter.
         replicates: Independent runs, from which the interval comes.
         seed: One seed gives one result.
 
@@ -216,8 +217,9 @@ class Invasion:
             tally[_SHARE] += sizes / world.population
             tally[_LOST] += sizes == 0
             self._looks += 1
-        wanted = max(round(self.plan.share * world.population), _SMALLEST_LINE)
-        wanted = min(wanted, world.population // 4)
+        # By default, a larger world makes the lines both rarer and more numerous.
+        share = 0.5 / math.sqrt(world.population) if self.plan.share is None else self.plan.share
+        wanted = min(max(round(share * world.population), _SMALLEST_LINE), world.population // 4)
         for line in sorted((MUTANT, CONTROL), key=lambda line: -sizes[line]):  # room is made first
             if not wanted / _DRIFT <= sizes[line] <= wanted * _DRIFT:
                 self._resize(line, wanted - int(sizes[line]))

@@ -7,14 +7,14 @@ from typing import Any
 from handaxe.agents.registry import outside_inputs
 from handaxe.envs.core.arrays import Arrays
 from handaxe.experiments.evolution import RunSpec
-from handaxe.experiments.invasion.plan import SETTLE, SHARE, STEPS, InvasionPlan
+from handaxe.experiments.invasion.plan import SETTLE, STEPS, InvasionPlan
 from handaxe.experiments.invasion.running import Invasion
 from handaxe.experiments.kinds import Condition, Job, Kind, Simulation, Tables
 from handaxe.experiments.kinds.evolve import Evolve
 from handaxe.experiments.storage.keys import Settings, section
 
 _OF_RUN = ("world", "learner", "learner_settings", "compiled")
-_DEFAULTS = {"settle": SETTLE, "steps": STEPS, "share": SHARE}
+_DEFAULTS = {"settle": SETTLE, "steps": STEPS, "share": None}
 
 
 class Invade(Kind):

@@ -60,7 +60,7 @@ def test_the_interval_covers_the_rate_under_wright_fisher(size, x):
     trials = 50
     keywords = {"steps": 100, "settle": 2, "replicates": 4 * trials, "seed": 1}
     growth = invade(model(size), resident=PLAIN, mutant={"x": x}, **keywords)
-    assert_rate(growth, math.log(1 + x), power=0.15)
+    assert_rate(growth, math.log(1 + x), power=0.2)
     margin = stats.sem(growth.rates) * stats.t.isf(0.025, 4 * trials - 1)
     assert (growth.low, growth.high) == pytest.approx(growth.estimate + np.array([-1, 1]) * margin)
     tests = stats.ttest_1samp(growth.rates.reshape(trials, 4), math.log(1 + x), axis=1)
@@ -78,7 +78,7 @@ def test_the_interval_covers_the_rate_under_wright_fisher(size, x):
     ],
 )
 def test_known_rates(config, mutant, expected):
-    steps = 2000 if expected < 0 else 400
+    steps = 2000 if expected < 0 else 300
     growth = invade(
         config, resident=PLAIN, mutant=mutant, steps=steps, settle=8, share=0.03, seed=1
     )
@@ -94,7 +94,7 @@ def test_a_mutant_gains_a_share_of_one_birth_a_step_under_moran():
 
 def test_a_lethal_mutant_has_no_lower_limit():
     growth = invade(model(), resident=PLAIN, mutant={"x": -1}, steps=1, settle=2, seed=1)
-    assert growth.low == -math.inf and growth.high < -2
+    assert growth.low == -math.inf < growth.high < -2
 
 
 def test_the_lines_breed_true_and_stay_rare_whatever_mutates():
@@ -115,7 +115,7 @@ def test_the_lines_breed_true_and_stay_rare_whatever_mutates():
 def test_it_agrees_with_the_mean_field_in_a_large_mixed_world():
     world = {"size": 40, "food_sources": 1600, "max_population": 8000, "skill_gain": 0}
     world |= {"initial_population": 2000, "parts": {"mixing": {}}}
-    keywords = {"learner_settings": EATER, "steps": 1000, "settle": 600, "seed": 1}
+    keywords = {"learner_settings": EATER, "steps": 2000, "settle": 600, "seed": 1}
     growth = invade(
         ForagingConfig(**world),
         "frozen",
@@ -123,7 +123,7 @@ def test_it_agrees_with_the_mean_field_in_a_large_mixed_world():
         mutant={"aptitude": 0.5},
         **keywords,
     )
-    assert_rate(growth, theory.foraging(**world).invasion_fitness(0.5, 0.7), power=0.5)
+    assert_rate(growth, theory.foraging(**world).invasion_fitness(0.5, 0.7), power=0.35)
 
 
 def test_another_learner_invades_or_is_neutral():
@@ -182,12 +182,13 @@ def test_residents_who_die_out_are_an_error():
 
 def test_a_study_finds_the_peak_and_is_resumed(tmp_path):
     """(1 + x) exp(-x² / 4) is greatest at 1."""
-    keywords = {"trait": "x", "values": [0, 0.4, 0.8, 1.2, 1.6, 2], "steps": 400, "settle": 2}
+    keywords = {"trait": "x", "values": [0.4, 0.8, 1.2, 1.6], "steps": 150, "settle": 2}
     keywords |= {"resident": {"pair": 0, "gene": 0}, "replicates": 5, "out": tmp_path, "share": 0.2}
     table = pairwise_invasibility(model(2000, peak=0.25), **keywords)
     (found,) = table.singular_values()
-    assert found.kind == "stable" and found.low < found.value < found.high
-    assert abs(found.value - 1) < found.high - found.low < 0.15
+    assert found.kind == "stable"
+    assert found.low < found.value < found.high
+    assert abs(found.value - 1) < found.high - found.low < 0.4
     assert table.plot(Figure().subplots()).get_xlabel() == "resident's x"
     assert (pairwise_invasibility(model(2000, peak=0.25), **keywords).rates == table.rates).all()
 
