@@ -21,6 +21,7 @@ from timing import print_table, rates
 from trivial import candidates
 
 from handaxe.agents.artifact.references import RetracingAgent
+from handaxe.agents.registry import BRAINS
 from handaxe.envs.core.files import write_atomically
 from handaxe.experiments import score
 from handaxe.experiments.analysis.figures import as_png
@@ -39,11 +40,12 @@ TRIVIAL = ("blind", "reflex")
 TUNED = {"tabular-tuned": ("tabular", {"learning_rate": 0.5, "epsilon": 0.03})}
 # sb3-dqn takes a gradient step through SB3 in each step.
 AGENTS = [*TRIVIAL, *(name for name in BASELINES if name != "sb3-dqn"), *TUNED]
-LEARNED = [*Q_LEARNERS, *TUNED, *(name for name in AGENTS if name.endswith("-pretrained"))]
+LEARNED = [*Q_LEARNERS, *BRAINS, *TUNED, *(name for name in AGENTS if name.endswith("-pretrained"))]
 _REVERSALS = [name for name in TASKS if "reversal" in name]
 # The slow agents play these tasks, unless others are named.
 USUAL_TASKS = {
     **{name: ["artifact", "tracking-10"] for name in ("trial-and-error", "insight", "fictitious")},
+    **{name: ["foraging", "foraging-reversal", "population"] for name in BRAINS},
     "deep": [*GROUPS["foraging"], "foraging-reversal"],
     "ppo-pretrained": [
         *("artifact-2", "artifact-10", "foraging-reversal", "commons"),

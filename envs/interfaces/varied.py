@@ -27,7 +27,8 @@ class Varied:
         self._ranges = _checked(ranges)
         variable = getattr(batch, "variable", self._ranges)
         for name in self._ranges.keys() - variable:
-            raise ValueError(f"vary cannot draw {name}, only {', '.join(variable)}")
+            others = f", only {', '.join(variable)}" if variable else ""
+            raise ValueError(f"vary cannot draw {name} in this environment{others}")
         for end in range(2):
             other = build({name: ends[end] for name, ends in self._ranges.items()})
             if other.observation_space != batch.observation_space:
@@ -120,7 +121,7 @@ def _checked(ranges: Any) -> dict[str, tuple[float, float]]:
         raise ValueError(f"vary must be a dict from settings to (low, high), got {ranges!r}")
     checked = {}
     for name, ends in sorted(ranges.items()):
-        if np.shape(ends) != (2,):
+        if not isinstance(ends, list | tuple | np.ndarray) or len(ends) != 2:
             raise ValueError(f"vary must give {name} a range (low, high), got {ends!r}")
         low = real(f"the low end of {name}", ends[0], -np.inf)
         checked[name] = low, real(f"the high end of {name}", ends[1], low)

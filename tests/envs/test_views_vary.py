@@ -84,6 +84,12 @@ def test_bad_ranges_are_refused_at_once(name, vary, message):
 
 
 @pytest.mark.parametrize("name", HELD_OUT)
+def test_any_range_of_a_ladder_can_be_pinned(name):
+    for key, (low, _) in HELD_OUT[name].items():
+        assert key not in gymnasium.make(TASK_IDS[name], **{key: low}).unwrapped.vary
+
+
+@pytest.mark.parametrize("name", HELD_OUT)
 def test_no_held_out_range_overlaps_its_range_for_training(name):
     training = gymnasium.spec(TASK_IDS[name]).kwargs["vary"]
     assert training.keys() == HELD_OUT[name].keys()

@@ -13,6 +13,7 @@ from scipy import stats
 from handaxe.agents.scripted import Script
 from handaxe.envs.foraging.state import EAT
 from handaxe.envs.foraging.views.commons import ABOVE_ONE, FORAGERS, RICH
+from handaxe.envs.interfaces.drawing import BOARD, PALE_BLUE
 from handaxe.envs.tasks import TASK_IDS
 from handaxe.experiments import score
 from handaxe.experiments.scoring import TASKS
@@ -108,6 +109,13 @@ def test_pettingzoo_and_the_vector_give_one_trajectory(players):
 def test_it_keeps_to_pettingzoos_rules():
     parallel_api_test(pettingzoo.make("parallel", COMMONS), num_cycles=30)
     api_test(pettingzoo.make("aec", COMMONS, players=5), num_cycles=30)
+
+
+def test_the_picture_shows_how_full_each_stock_is():
+    env = pettingzoo.make("parallel", COMMONS, render_mode="rgb_array")
+    env.reset(seed=1)
+    stocks, filled = env.state()[..., 0], (env.render() == PALE_BLUE).all(axis=-1)
+    assert filled.sum() / BOARD**2 == pytest.approx(stocks.mean() / 8, abs=0.03)
 
 
 def test_rows_come_in_whole_worlds():

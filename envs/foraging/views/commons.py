@@ -4,6 +4,7 @@ They could eat nine times what grows. Whoever eats a stock down to its last unit
 those who wait for it to recover, and when all do so, the stocks are lost.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,10 @@ from handaxe.envs.foraging.parts import Cue, Individual, Part, World
 from handaxe.envs.foraging.state import EAT
 from handaxe.envs.foraging.stepping import step_once
 from handaxe.envs.foraging.views.episodes import Episodes, WorldSetup
-from handaxe.envs.foraging.views.scene import ForagingScene
 from handaxe.envs.interfaces.aec import AECView
 from handaxe.envs.interfaces.batch import Mask, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
+from handaxe.envs.interfaces.drawing import BLUE, BOARD, GREY, MARGIN, PALE_BLUE, PANEL, TOP, Sheet
 from handaxe.envs.interfaces.inputs import many_choices, one_choice
 from handaxe.envs.interfaces.parallel import (
     Infos,
@@ -136,9 +137,35 @@ class Commons:
     def infos(self) -> Arrays:
         return {}
 
-    def scene(self, index: int) -> ForagingScene:
-        world, player = divmod(index, self.players)
-        return ForagingScene.of(self.episodes[world].world, yours=player)
+    def scene(self, index: int) -> "CommonsScene":
+        world = self.episodes[index // self.players].world
+        stocks, foragers = world.food().sum(axis=0), world.individuals()
+        crowds = np.zeros_like(stocks)
+        np.add.at(crowds, (foragers["row"], foragers["column"]), 1)
+        return CommonsScene(world.time, stocks, crowds)
+
+
+@dataclass(frozen=True)
+class CommonsScene:
+    time: int
+    stocks: NDArray[Any]  # [row, column]
+    crowds: NDArray[Any]
+
+    def text(self) -> str:
+        return f"step {self.time:,}    stocks {' '.join(map(str, self.stocks.flat))}"
+
+    def picture(self) -> NDArray[np.uint8]:
+        sheet, side = Sheet(self.text()), BOARD / len(self.stocks)
+        for (row, column), stock in np.ndenumerate(self.stocks):
+            left, bottom = MARGIN + side * column, TOP + side * (row + 1)
+            level = bottom - side * stock / WORLD["max_food"]
+            sheet.pen.rectangle([left, level, left + side, bottom], PALE_BLUE)
+            sheet.mark("frame", left + side / 2, bottom - side / 2, side / 2, GREY)
+            for place in range(self.crowds[row, column]):
+                sheet.mark("up", left + 14 + 19 * place, bottom - 14, 9, BLUE)
+        sheet.legend(0, "up", BLUE, "a forager")
+        sheet.write(PANEL, TOP + 36, "each cell is as full as its stock")
+        return np.array(sheet.image)
 
 
 @kernel
@@ -202,14 +229,11 @@ class CommonsParallelEnv(ParallelView):
         return dict(zip(self._acting, values, strict=True))
 
     def _state(self) -> NDArray[np.float32]:
-        world = self._commons.episodes[0].world
-        stocks, foragers = world.food().sum(axis=0), world.individuals()
-        crowds = np.zeros_like(stocks)
-        np.add.at(crowds, (foragers["row"], foragers["column"]), 1)
-        return np.stack([stocks, crowds], axis=-1).astype(np.float32)
+        scene = self._scene()
+        return np.stack([scene.stocks, scene.crowds], axis=-1).astype(np.float32)
 
-    def _scene(self) -> ForagingScene:
-        return ForagingScene.of(self._commons.episodes[0].world)
+    def _scene(self) -> CommonsScene:
+        return self._commons.scene(0)
 
 
 class CommonsAECEnv(AECView):
