@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 from gymnasium.spaces import Box, Discrete
+from numba import intp
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import ArtifactConfig, Floats, length
@@ -15,7 +17,6 @@ from handaxe.envs.artifact.rules import (
     Parameters,
     adopt,
     compare,
-    failed,
     payoff,
     payoff_gain,
 )
@@ -41,6 +42,7 @@ from handaxe.envs.artifact.views.task import (
     with_secret_luck,
 )
 from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.lanes import where
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory, flag
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
@@ -52,9 +54,14 @@ from handaxe.envs.streams import Stream, seed_sequence
 
 _CHOICES, _OPTIMA = range(2)  # an artifact's two streams; the first is that of an ArtifactWorld
 _ONLY = np.ones(1, np.bool_)
+_USUAL_TRAITS = ArtifactConfig.dimensions
 _DONE = -1  # in place of the index of a bad action
 # The columns of `settings[artifact, column]`, which `vary` can make differ between artifacts.
 MAX_STEP, _SENSITIVITY, _DRIFT, _START = range(4)
+# A row of `trials` is a `Judgement`, and then what the trial pays.
+TRIAL_GAIN, TRIAL_PAYOFF = Judgement._fields.index("gain"), len(Judgement._fields)
+# A step makes short passes over so many artifacts, whose work the processor can then overlap.
+BLOCK = 32
 
 
 class Artifacts:
@@ -86,7 +93,7 @@ class Artifacts:
         self._seen = np.zeros((count, *space.shape), np.float32)
         self._state = self._streams, self._points, self._values, self._seen
         self._actions = np.zeros((count, dimensions))
-        self._comparisons = np.zeros((count, len(Judgement._fields)))
+        self._trials = np.zeros((count, TRIAL_PAYOFF + 1))
         shared = max_step, self.config.sensitivity, self.config.optimum_drift, self.task.start[0]
         self._settings = np.tile(np.array(shared, np.float64), (count, 1))
         self._changes = np.zeros_like(self._actions)  # in units of max_step, if `scaled`
@@ -115,7 +122,8 @@ class Artifacts:
         self._take_all(actions)
         if (bad := self._advance(active)) != _DONE:
             raise self._refusal(bad, f"the action of env {bad}")
-        return np.where(active, self._reward(*self._values), 0.0)
+        values = self._values
+        return np.where(active, self._reward(values[PAYOFF], values[GAIN], values[DISTANCE]), 0.0)
 
     def step_one(self, action: Any) -> tuple[Observations, float, dict[str, Any]]:
         self._take(action)
@@ -152,7 +160,7 @@ class Artifacts:
         return _DONE
 
     def _try(self, changes: Floats, active: Mask) -> None:
-        arguments = self._tier, self._settings, changes, active, self._comparisons
+        arguments = self._tier, self._settings, changes, active, self._trials
         self.landscape.run(_step, self._state, *arguments)
 
     def _reward(self, payoff: Any, gain: Any, distance: Any) -> Any:
@@ -161,7 +169,10 @@ class Artifacts:
         return gain
 
     def _take_all(self, actions: NDArray[Any]) -> None:
-        self._actions[:] = actions
+        if actions.dtype == np.float32 and actions.flags.carray:
+            _widen(actions, self._actions)
+        else:
+            self._actions[:] = actions
 
     def _take(self, action: Any) -> None:
         self._actions[0] = numbers("action", action, (self.config.dimensions,))
@@ -207,6 +218,14 @@ class ArtifactDiscreteEnv(SingleView):
 
 class ArtifactDiscreteVectorEnv(VectorView):
     keywords = ArtifactDiscreteEnv.keywords
+
+
+@kernel
+def _widen(given: NDArray[np.float32], actions: Floats) -> None:
+    """NumPy converts one number at a time."""
+    narrow, wide = given.flat, actions.flat
+    for place in range(given.size):
+        wide[place] = narrow[place]
 
 
 @kernel
@@ -281,33 +300,107 @@ def _step(
     settings: Floats,
     actions: Floats,
     active: Mask,
-    comparisons: Floats,
+    trials: Floats,
     streams: Stream,
     points: Floats,
     values: Floats,
     seen: Observations,
 ) -> None:
-    positions, payoffs = points[POSITION], values[PAYOFF]
-    # Three passes, so that the processor overlaps the work that no random choice holds up.
-    for index in range(active.size):
+    rest = parameters, tier, settings, trials, streams, values, seen
+    for first in range(0, active.size, BLOCK):
+        block = range(first, min(first + BLOCK, active.size))
+        # Loops over a known number of traits are unrolled.
+        if actions.shape[1] == _USUAL_TRAITS:
+            known = _of_width(actions, _USUAL_TRAITS), _of_width(points, _USUAL_TRAITS)
+            _step_block(block, active, *known, *rest)
+        else:
+            _step_block(block, active, actions, points, *rest)
+
+
+@intrinsic
+def _of_width(typing: Any, array: Any, width: Any) -> Any:
+    """The same array, whose last length the compiler then knows."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        made = context.make_array(array)(context, builder, values[0])
+        made.shape = builder.insert_value(made.shape, values[1], array.ndim - 1)
+        return made._getvalue()
+
+    return array(array, intp), emit
+
+
+@inline
+def _step_block(
+    block: range,
+    active: Mask,
+    actions: Floats,
+    points: Floats,
+    parameters: Parameters,
+    tier: int,
+    settings: Floats,
+    trials: Floats,
+    streams: Stream,
+    values: Floats,
+    seen: Observations,
+) -> None:
+    for index in block:
         if active[index]:
             propose(settings[index, MAX_STEP], actions[index], points, index)
-    for index in range(active.size):
+    for index in block:
         if active[index]:
-            stream, trial = streams[index, _CHOICES], points[TRIAL, index]
-            value = payoff(parameters, trial)
-            gain = payoff_gain(parameters, trial, value, positions[index], payoffs[index])
-            comparison = compare(stream, settings[index, _SENSITIVITY], gain, 1.0)
-            if comparison.adopted and not failed(parameters):
-                adopt(positions, payoffs, index, trial, value)
-            values[GAIN, index] = comparison.gain if comparison.adopted else 0.0
-            _keep(with_secret_luck(stream, comparison), comparisons, index)
-            drift = settings[index, _DRIFT]
-            if drift > 0:
-                move_optimum(stream, parameters, drift, points, values, index, index + 1)
-    for index in range(active.size):
+            trial, held = points[TRIAL, index], points[POSITION, index]
+            trials[index, TRIAL_PAYOFF] = value = payoff(parameters, trial)
+            gain = payoff_gain(parameters, trial, value, held, values[PAYOFF, index])
+            trials[index, TRIAL_GAIN] = gain
+    decide(block, active, settings, trials, streams, points, values)
+    for index in block:
+        if active[index] and settings[index, _DRIFT] > 0:
+            stream, drift = streams[index, _CHOICES], settings[index, _DRIFT]
+            move_optimum(stream, parameters, drift, points, values, index, index + 1)
+    show(block, active, tier, settings, trials, points, values, seen)
+
+
+@inline
+def decide(
+    block: range,
+    active: Mask,
+    settings: Floats,
+    trials: Floats,
+    streams: Stream,
+    points: Floats,
+    values: Floats,
+) -> None:
+    """Adopt each TRIAL or not, given its payoff and gain."""
+    for index in block:
         if active[index]:
-            comparison = _kept(comparisons, index)
-            show_trial(tier, settings[index, _SENSITIVITY], comparison, points, index, seen)
+            stream, sensitivity = streams[index, _CHOICES], settings[index, _SENSITIVITY]
+            comparison = compare(stream, sensitivity, trials[index, TRIAL_GAIN], 1.0)
+            _keep(with_secret_luck(stream, comparison), trials, index)
+    for index in block:
+        if active[index]:  # a refusal adopts what is held, since a branch would be mispredicted
+            adopted, gain, _, _, _ = _kept(trials, index)
+            point = points[where(adopted, TRIAL, POSITION), index]
+            value = where(adopted, trials[index, TRIAL_PAYOFF], values[PAYOFF, index])
+            adopt(points[POSITION], values[PAYOFF], index, point, value)
+            values[GAIN, index] = where(adopted, gain, 0.0)
+
+
+@inline
+def show(
+    block: range,
+    active: Mask,
+    tier: int,
+    settings: Floats,
+    trials: Floats,
+    points: Floats,
+    values: Floats,
+    seen: Observations,
+) -> None:
+    for index in block:
+        if active[index]:
+            sensitivity = settings[index, _SENSITIVITY]
+            show_trial(tier, sensitivity, _kept(trials, index), points, index, seen)
+    for index in block:
+        if active[index]:
             show_move(points, index, seen)
             show_place(tier, points, values, index, seen)

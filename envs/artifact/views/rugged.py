@@ -15,23 +15,26 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from handaxe.envs.artifact.config import Floats
-from handaxe.envs.artifact.rules import adopt, compare
-from handaxe.envs.artifact.views.maker import MAX_STEP, Artifacts
+from handaxe.envs.artifact.views.maker import (
+    BLOCK,
+    MAX_STEP,
+    TRIAL_GAIN,
+    TRIAL_PAYOFF,
+    Artifacts,
+    decide,
+    show,
+)
 from handaxe.envs.artifact.views.task import (
     DISPLACEMENT,
-    GAIN,
     PAYOFF,
     POSITION,
     STANDARD,
     TRIAL,
     begin_at,
     propose,
-    show_move,
-    show_place,
-    show_trial,
-    with_secret_luck,
 )
 from handaxe.envs.compiler.kernels import inline, kernel
+from handaxe.envs.compiler.lanes import WIDTH, in_lane, load, spread
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
@@ -53,6 +56,9 @@ CRESTS = np.array(
     ]
 )
 WAVES = 2 * math.pi / PERIOD * CRESTS
+# A landscape is kept as [crests up, (real, imaginary), crests across], flat. These are the places.
+_REAL = 2 * (_MOST + 1) * (_MOST + CRESTS[:, 1]) + CRESTS[:, 0]
+_IMAGINARY = _REAL + _MOST + 1
 
 
 class RuggedArtifacts(Artifacts):
@@ -63,25 +69,26 @@ class RuggedArtifacts(Artifacts):
     def __init__(self, count: int, /, max_step: float = 0.5) -> None:
         fits_in_memory(2000 * count, num_envs=count)
         super().__init__(count, max_step, scaled=True, dimensions=2)
-        self._weights = np.zeros((count, _MOST + 1, 2 * _MOST + 1), np.complex128)
+        self._weights = np.zeros((count, _IMAGINARY.max() + WIDTH))
 
     def _place(self, chosen: Mask) -> None:
         for index in np.flatnonzero(chosen):
             generator = np.random.default_rng(self._streams[index, 1])
-            self._weights[index, CRESTS[:, 0], _MOST + CRESTS[:, 1]] = draw_weights(generator)
+            weights, kept = draw_weights(generator), self._weights[index]
+            kept[_REAL], kept[_IMAGINARY] = weights.real, weights.imag
             self._points[POSITION, index] = generator.uniform(-PERIOD / 2, PERIOD / 2, 2)
             self._streams[index, 1] = generator.bit_generator.random_raw()
         _begin(self._weights, chosen, *self._state[1:])
 
     def scene(self, index: int) -> "RuggedScene":
         position, displacement = self._points[[POSITION, DISPLACEMENT], index]
-        weights = self._weights[index, CRESTS[:, 0], _MOST + CRESTS[:, 1]]
+        weights = self._weights[index, _REAL] + 1j * self._weights[index, _IMAGINARY]
         places = np.array([position - displacement, position])
         start, artifact = (places + PERIOD / 2) % PERIOD - PERIOD / 2
         return RuggedScene(weights, start, artifact, self._values[PAYOFF, index])
 
     def _try(self, changes: Floats, active: Mask) -> None:
-        _step(self._weights, self.config.sensitivity, self._settings, changes, active, *self._state)
+        _step(self._weights, self._settings, changes, active, self._trials, *self._state)
 
     def _reward(self, payoff: Any, gain: Any, distance: Any) -> Any:
         return payoff / HEIGHT
@@ -160,21 +167,28 @@ def heights_on_grid(weights: Weights, side: int) -> Floats:
 
 
 @inline
-def _payoff(weights: Weights, point: Floats) -> float:
-    """By Horner's rule in both traits, which spares a sine and a cosine for each wave."""
+def _payoff(weights: Floats, point: Floats) -> float:
+    """By Horner's rule in both traits, which spares a sine and a cosine for each wave.
+
+    The lanes are the numbers of crests across. Those past `_MOST` are not used.
+    """
     across = cmath.rect(1.0, 2 * math.pi / PERIOD * point[0])
     up = cmath.rect(1.0, 2 * math.pi / PERIOD * point[1])
+    real = imaginary = spread(0.0)
+    for column in range(2 * _MOST, -1, -1):
+        start = 2 * (_MOST + 1) * column
+        real, imaginary = (
+            real * up.real - imaginary * up.imag + load(weights, start),
+            real * up.imag + imaginary * up.real + load(weights, start + _MOST + 1),
+        )
     total = 0j
     for row in range(_MOST, -1, -1):
-        inner = 0j
-        for column in range(2 * _MOST, -1, -1):
-            inner = inner * up + weights[row, column]
-        total = total * across + inner
+        total = total * across + complex(in_lane(real, row), in_lane(imaginary, row))
     return (total * cmath.rect(1.0, -2 * math.pi / PERIOD * _MOST * point[1])).real - HEIGHT
 
 
 @kernel
-def _begin(weights: Weights, chosen: Mask, points: Floats, values: Floats, seen: Any) -> None:
+def _begin(weights: Floats, chosen: Mask, points: Floats, values: Floats, seen: Any) -> None:
     for index in range(chosen.size):
         if chosen[index]:
             values[PAYOFF, index] = _payoff(weights[index], points[POSITION, index])
@@ -183,25 +197,24 @@ def _begin(weights: Weights, chosen: Mask, points: Floats, values: Floats, seen:
 
 @kernel
 def _step(
-    weights: Weights,
-    sensitivity: float,
+    weights: Floats,
     settings: Floats,
     actions: Floats,
     active: Mask,
+    trials: Floats,
     streams: Stream,
     points: Floats,
     values: Floats,
     seen: Observations,
 ) -> None:
-    for index in range(active.size):
-        if active[index]:
-            propose(settings[index, MAX_STEP], actions[index], points, index)
-            value = _payoff(weights[index], points[TRIAL, index])
-            comparison = compare(streams[index, 0], sensitivity, value - values[PAYOFF, index], 1.0)
-            values[GAIN, index] = comparison.gain if comparison.adopted else 0.0
-            if comparison.adopted:
-                adopt(points[POSITION], values[PAYOFF], index, points[TRIAL, index], value)
-            shown = with_secret_luck(streams[index, 0], comparison)
-            show_trial(STANDARD, sensitivity, shown, points, index, seen)
-            show_move(points, index, seen)
-            show_place(STANDARD, points, values, index, seen)
+    for first in range(0, active.size, BLOCK):
+        block = range(first, min(first + BLOCK, active.size))
+        for index in block:
+            if active[index]:
+                propose(settings[index, MAX_STEP], actions[index], points, index)
+        for index in block:
+            if active[index]:
+                trials[index, TRIAL_PAYOFF] = value = _payoff(weights[index], points[TRIAL, index])
+                trials[index, TRIAL_GAIN] = value - values[PAYOFF, index]
+        decide(block, active, settings, trials, streams, points, values)
+        show(block, active, STANDARD, settings, trials, points, values, seen)
