@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from handaxe.envs.compiler.kernels import kernel
+from handaxe.envs.compiler.lanes import WIDTH, convert, lane_numbers, spread, store
+
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -18,6 +21,8 @@ def checked_actions(actions: ArrayLike, alive: NDArray[np.bool_], count: int) ->
     if given.dtype.kind not in "iuf":
         raise ValueError(f"actions must be whole numbers, got {given.dtype}")
     given = np.where(alive, given, 0)
+    if given.dtype.kind != "f" and all_below(given.astype(np.int64, copy=False), count):
+        return given
     good = (given >= 0) & (given < count)
     if given.dtype.kind == "f":
         good &= given == np.floor(given)
@@ -28,6 +33,15 @@ def checked_actions(actions: ArrayLike, alive: NDArray[np.bool_], count: int) ->
             f"got {given[slot]}"
         )
     return given
+
+
+@kernel
+def all_below(actions: NDArray[np.int64], count: int) -> bool:
+    """From 0 on. NumPy's `min` and `max` would take longer than a step of many worlds."""
+    bad = 0
+    for index in range(actions.size):
+        bad += np.uint64(actions[index]) >= np.uint64(count)
+    return bad == 0
 
 
 def checked_slots(name: str, slots: ArrayLike, count: int) -> NDArray[np.int64]:
@@ -44,7 +58,7 @@ def per_slot(name: str, given: ArrayLike, dtype: Any, *shape: int) -> NDArray[An
     array = np.array(given, dtype, order="C")
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, got {array.shape}")
-    if not (finite := np.isfinite(array)).all():
+    if array.dtype.kind == "f" and np.count_nonzero(finite := np.isfinite(array)) < array.size:
         raise ValueError(f"{name} must be finite, got {array[~finite][0]}")
     return array
 
@@ -76,7 +90,18 @@ def within(name: str, values: Any, low: float, high: float, dtype: Any = None) -
 
 def unpack_bits(codes: NDArray[Any], inputs: int) -> NDArray[np.float32]:
     """Integers as rows of 0 and 1, lowest bit first."""
-    return bit_rows(inputs).take(codes, axis=0)
+    flat = np.empty(len(codes) * inputs + WIDTH, np.float32)
+    _unpack(codes, inputs, flat)
+    return flat[:-WIDTH].reshape(-1, inputs)
+
+
+@kernel
+def _unpack(codes: NDArray[Any], inputs: int, flat: NDArray[np.float32]) -> None:
+    """Each row is written a little past its end, and the next then covers that."""
+    for row in range(codes.size):
+        for bit in range(0, inputs, WIDTH):
+            bits = spread(np.int32(codes[row] >> bit)) >> convert(lane_numbers(0), np.int32) & 1
+            store(flat, row * inputs + bit, convert(bits, np.float32))
 
 
 def pack_bits(name: str, rows: ArrayLike, slots: int, inputs: int) -> NDArray[np.int32]:
@@ -84,10 +109,22 @@ def pack_bits(name: str, rows: ArrayLike, slots: int, inputs: int) -> NDArray[np
     given = np.asarray(rows)
     if given.shape != (slots, inputs):
         raise ValueError(f"{name} must have shape {(slots, inputs)}, got {given.shape}")
-    ones = given == 1
-    if not (good := ones | (given == 0)).all():
-        raise ValueError(f"{name} must hold only 0 and 1, got {given[~good][0]}")
-    return np.asarray(ones @ (1 << np.arange(inputs, dtype=np.int32)))
+    codes = np.empty(slots, np.int32)
+    if not _pack(np.ascontiguousarray(given, np.float64), codes):
+        raise ValueError(f"{name} must hold only 0 and 1, got {given[~np.isin(given, (0, 1))][0]}")
+    return codes
+
+
+@kernel
+def _pack(rows: NDArray[np.float64], codes: NDArray[np.int32]) -> bool:
+    good = True
+    for slot in range(codes.size):
+        code = 0
+        for bit in range(rows.shape[1]):
+            code |= (rows[slot, bit] == 1) << bit
+            good &= (rows[slot, bit] == 1) | (rows[slot, bit] == 0)
+        codes[slot] = code
+    return good
 
 
 def check_fit(targets: Mapping[str, NDArray[Any]], sources: Mapping[str, NDArray[Any]]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from handaxe.envs.compiler.kernels import kernel
+from handaxe.envs.core.arrays import all_below
 from handaxe.envs.core.checks import whole
 
 _PLAIN_INTEGERS = (int, np.int64, np.int32)
@@ -69,22 +69,13 @@ def many_choices(
     actions: NDArray[Any], count: int, owner: Callable[[int], str]
 ) -> NDArray[np.int64]:
     """A new array of actions of `Discrete(count)`. `owner` names whoever chose one of them."""
-    if actions.dtype.kind != "f" and _all_below(checked := actions.astype(np.int64), count):
+    if actions.dtype.kind != "f" and all_below(checked := actions.astype(np.int64), count):
         return checked
     good = (actions >= 0) & (actions < count) & (actions == np.floor(actions))
     if not good.all():
         index = int(np.argmin(good))
         one_choice(actions[index], count, f"the action of {owner(index)}")
     return actions.astype(np.int64)
-
-
-@kernel
-def _all_below(actions: NDArray[np.int64], count: int) -> bool:
-    """From 0 on. NumPy's `min` and `max` would take longer than a step of many worlds."""
-    bad = 0
-    for index in range(actions.size):
-        bad += np.uint64(actions[index]) >= np.uint64(count)
-    return bad == 0
 
 
 def choices_of(agents: list[str], actions: Any, count: int) -> NDArray[np.int64]:

@@ -65,13 +65,16 @@ class _Brains:
         self._learner.inherit(np.arange(count), np.arange(count))
 
     def act(self, observations: Any) -> Any:
-        seen = self._encoding.rows(observations)
-        return self._learner.act(seen, self._everyone) + self._first_action
+        self._seen = self._encoding.rows(observations)
+        self._chosen = self._learner.act(self._seen, self._everyone)
+        return self._chosen + self._first_action if self._first_action else self._chosen
 
     def learn(self, before: Any, actions: Any, rewards: Any, after: Any, terminated: Any) -> None:
-        before, after = self._encoding.rows(before), self._encoding.rows(after)
-        actions, rewards = actions - self._first_action, rewards.astype(np.float32)
-        experience = Experience(before, actions, rewards, after, self._everyone, terminated)
+        """`before` and `actions` are those of the last `act`."""
+        after, rewards = self._encoding.rows(after), rewards.astype(np.float32)
+        experience = Experience(
+            self._seen, self._chosen, rewards, after, self._everyone, terminated
+        )
         learn_alone(self._learner, experience)
 
 
