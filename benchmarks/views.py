@@ -4,20 +4,25 @@ Environments come from `make`, with its wrappers. Actions are drawn beforehand, 
 """
 
 from collections.abc import Callable
+from itertools import cycle, islice
 from typing import Any
 
 import gymnasium
 import numpy as np
 import pettingzoo
 from magent2.environments import gather_v5
-from timing import print_table, rates
+from timing import print_table, rate, rates
 
+from handaxe.agents.population import live, populate
 from handaxe.agents.sb3 import ForagingVecEnv
 from handaxe.envs import ForagingConfig, ForagingWorld
+from handaxe.envs.tasks import TASK_IDS
+from handaxe.experiments.scoring import score
 
 Job = Callable[[], float]
 
 SINGLE_IDS = ["handaxe/Forager-v0", "handaxe/Artifact-v0", "handaxe/ArtifactDiscrete-v0"]
+SCORED = ["perceptron", "sarsa"]
 # The dead are replaced, so there are always 1,000.
 THOUSAND = {"initial_population": 1000, "min_population": 1000, "max_population": 1000}
 
@@ -38,18 +43,93 @@ def single(name: str, steps: int = 30_000, **options: Any) -> Job:
     return job
 
 
-def vector(name: str, count: int = 1024) -> Job:
-    env = gymnasium.make_vec(name, count, vectorization_mode="vector_entry_point")
+def vector(name: str, count: int = 1024, steps: int = 200, **options: Any) -> Job:
+    """With no time limit, which only a few short rounds would meet. `resets` times the rest."""
+    env = gymnasium.make_vec(name, count, "vector_entry_point", max_episode_steps=10**9, **options)
     env.reset(seed=1)
     env.action_space.seed(1)
-    actions = [env.action_space.sample() for _ in range(100)] * 20
+    actions = [env.action_space.sample() for _ in range(min(steps, 50))]
 
     def job() -> float:
-        for action in actions:
+        for action in islice(cycle(actions), steps):
             env.step(action)
-        return count * len(actions)
+        return count * steps
 
     return job
+
+
+def resets(name: str, count: int = 1024, **options: Any) -> Job:
+    """The work is the steps of an episode, over which a reset is spread."""
+    env = gymnasium.make_vec(name, count, "vector_entry_point", **options)
+    env.reset(seed=1)
+
+    def job() -> float:
+        env.reset()
+        return count * gymnasium.spec(name).max_episode_steps
+
+    return job
+
+
+def scoring(agent: str) -> Job:
+    def job() -> float:
+        row = score(agent, "foraging-sparse", seed=1).iloc[0]
+        return float(row["episodes"] * row["steps"])
+
+    return job
+
+
+def array_core(steps: int = 200) -> Job:
+    """Perceptrons in the default world, in the compiled loop. The work is agent-steps."""
+    world, learner = populate(ForagingConfig(**THOUSAND), "perceptron", 1, 2)
+    censuses = world.blank_censuses(steps)
+
+    def job() -> float:
+        before = world.agent_steps
+        live(learner, world, censuses)
+        return world.agent_steps - before
+
+    return job
+
+
+def compare_vectors() -> None:
+    """The cost of a step, with its share of a reset, as a ratio to the row that it is held to."""
+    forager, artifact, discrete = SINGLE_IDS
+    part, companions = {"parts": {"plasticity": {}}}, {"companions": 20}
+    # Each row has an id, the worlds, the steps of a round, keywords, and the row to compare with.
+    cases: dict[str, tuple[str, int, int, dict[str, Any], str]] = {
+        "CartPole-v1": ("CartPole-v1", 1024, 200, {}, "CartPole-v1"),
+        "Forager-v0": (forager, 1024, 200, {}, "CartPole-v1"),
+        "Artifact-v0": (artifact, 1024, 200, {}, "CartPole-v1"),
+        "ArtifactDiscrete-v0": (discrete, 1024, 200, {}, "CartPole-v1"),
+        "Forager-v0 with `plasticity`": (forager, 1024, 200, part, "Forager-v0"),
+        "Forager-v0, 16,384 worlds": (forager, 16_384, 20, {}, "Forager-v0"),
+        "Artifact-v0, 16,384 worlds": (artifact, 16_384, 20, {}, "Artifact-v0"),
+        "artifact-rugged": (TASK_IDS["artifact-rugged"], 1024, 50, {}, "Artifact-v0"),
+        "20 companions, for each agent": (forager, 1024, 10, companions, "array core"),
+        "20 companions in 64 worlds, likewise": (forager, 64, 160, companions, "array core"),
+    }
+    jobs = {"array core": array_core()}
+    for row, (name, count, steps, options, _) in cases.items():
+        jobs[row] = vector(name, count, steps, **options)
+    stepping = best_costs(jobs, rounds=21)
+    costs, rows = dict(stepping), []
+    for row, (name, count, _, options, against) in cases.items():
+        resetting = best_costs({row: resets(name, count, **options)}, rounds=1)[row]
+        agents = 1 + options.get("companions", 0)
+        costs[row] = (stepping[row] + resetting) / agents
+        times = [f"{cost:.0f}" for cost in (stepping[row] / agents, costs[row])]
+        rows.append([row, *times, f"{costs[against] / costs[row]:.2f} times {against}"])
+    for row, cost in best_costs({agent: scoring(agent) for agent in SCORED}, rounds=3).items():
+        ratio = f"{costs['CartPole-v1'] / cost:.2f} times CartPole-v1"
+        rows.append([f'score("{row}", "foraging-sparse")', "", f"{cost:.0f}", ratio])
+    rows.append(["array core", "", f"{costs['array core']:.0f}", ""])
+    print_table("Native vectors of 1,024", ["", "ns a step", "with resets", "speed"], rows)
+
+
+def best_costs(jobs: dict[str, Job], rounds: int) -> dict[str, float]:
+    """Nanoseconds for a unit of work, in the best of some rounds that follow one to warm up."""
+    samples = [{name: 1e9 / rate(job) for name, job in jobs.items()} for _ in range(rounds + 1)]
+    return {name: min(sample[name] for sample in samples[1:]) for name in jobs}
 
 
 def drawn(choices: int, agents: int = 1000, steps: int = 250) -> np.ndarray:
@@ -117,7 +197,7 @@ def main() -> None:
         "handaxe/Forager-v0, with `plasticity`": single(SINGLE_IDS[0], parts={"plasticity": {}}),
     }
     compare("Single environments", "steps", {name: single(name) for name in ids} | among)
-    compare("Native vectors of 1,024", "steps", {name: vector(name) for name in ids})
+    compare_vectors()
 
     def make(name: str, interface: str = "parallel", **options: Any) -> Any:
         return pettingzoo.make(interface, f"handaxe/{name}-v0", **options)

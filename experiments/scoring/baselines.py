@@ -72,10 +72,8 @@ class _Brains:
     def learn(self, before: Any, actions: Any, rewards: Any, after: Any, terminated: Any) -> None:
         """`before` and `actions` are those of the last `act`."""
         after, rewards = self._encoding.rows(after), rewards.astype(np.float32)
-        experience = Experience(
-            self._seen, self._chosen, rewards, after, self._everyone, terminated
-        )
-        learn_alone(self._learner, experience)
+        step = Experience(self._seen, self._chosen, rewards, after, self._everyone, terminated)
+        learn_alone(self._learner, step)
 
 
 def of_learner(name: str, learner: Any, settings: Mapping[str, Any]) -> Contestant:
