@@ -51,7 +51,7 @@ def _foragers(
     if setup.config.crowding != "none":
         raise ValueError(f"crowding={setup.config.crowding!r} needs companions of at least 1")
     # Worlds in a stack share their rules, and nothing deals them alleles.
-    if setup.schedule.changes or Declared(setup.config, {}).loci:
+    if setup.schedule.changes or (setup.config.parts and Declared(setup.config, {}).loci):
         return AccompaniedForagers(count, setup, None, None)
     return LoneForagers(count, setup.config, observation)
 

@@ -17,17 +17,19 @@ class Stack:
     """`worlds` are copies of `blank`, and the hooks of each reach only its own row."""
 
     def __init__(self, count: int, config: ForagingConfig, programs: Programs) -> None:
-        declared = Declared(config, {})
         slots = 2 if config.parts.have("at_birth") else 1  # that hook is shown a parent too
-        blank, states = declared.allot(empty_world(config, slots))
-        blank, self.hooks = declared.fit(blank).changed(count=count), None
+        blank, self.hooks, traits = empty_world(config, slots), None, {}
         if config.parts:
             from handaxe.envs.foraging.hooks.linking import Hooks  # other worlds start without it
 
+            declared = Declared(config, {})
+            blank, states = declared.allot(blank)
             queue = np.zeros(slots + WIDTH, np.uint32)  # which is filled a little past its end
-            blank = blank.changed(scratch=blank.scratch._replace(queue=queue))
+            scratch = blank.scratch._replace(queue=queue)
+            blank = declared.fit(blank).changed(scratch=scratch, count=count)
             self.hooks = Hooks(blank, declared, states, programs, compiled=True, stacked=True)
             blank = self.hooks.world
+            traits = {"energy": blank.agents.energy} | declared.arrays(blank)
         self.count, self.blank, self.worlds = count, blank, blank.stacked(count)
         # Each array that an episode starts afresh, with its copies.
         self.copies = [
@@ -35,7 +37,6 @@ class Stack:
             for array, rows in zip(blank.arrays(), self.worlds.arrays(), strict=True)
             if array.size and array is not blank.parts.hooks
         ]
-        traits = {"energy": blank.agents.energy} | declared.arrays(blank) if config.parts else {}
         self.traits = {name: self._rows_of(array)[:, 0] for name, array in traits.items()}
         self._tables: list[NDArray[np.int64]] = []  # which must outlive their addresses
         self._bounded = []
