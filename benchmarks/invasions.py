@@ -11,7 +11,7 @@ from timing import print_table
 from handaxe.envs import ForagingConfig
 from handaxe.envs.foraging.parts import Individual, Part, Trait, World
 from handaxe.experiments import RunSpec, evolve, invade, pairwise_invasibility
-from handaxe.experiments.analysis.intervals import interval_text, margin_text, mean_of
+from handaxe.experiments.analysis.intervals import margin_text, mean_of
 from handaxe.experiments.analysis.plots import panels, styled
 
 ROOT = Path(__file__).parents[1]
@@ -82,7 +82,7 @@ def predictions() -> None:
             table = pairwise_invasibility(spec, trait=trait, values=values, steps=5000)
             seconds, evolved = time.process_time() - began, mean_of(late)
             found = [
-                f"{interval_text(point.value, point.low, point.high)}, {point.kind}"
+                f"{point.value:.3g} [{point.low:.3g}, {point.high:.3g}], {point.kind}"
                 for point in table.singular_values()
             ]
             late_text = margin_text(evolved.value, evolved.margin())
