@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -194,10 +195,15 @@ def test_a_q_learner_learns_alike_alone_and_in_a_team():
 
 
 def test_the_table_in_the_docs_is_that_of_these_tasks():
-    page = (Path(__file__).parents[2] / "docs" / "results.md").read_text("utf-8")
-    for name, world in [("random", "artifact-2"), ("scripted", "foraging")]:
-        for row in score(name, world, seed=1).itertuples():
-            assert f"{number(row.score)} ({number(row.low)} to {number(row.high)})" in page
+    root = Path(__file__).parents[2]
+    page = (root / "docs" / "results.md").read_text("utf-8")
+    stored = pd.read_csv(root / "benchmarks" / "scorecard.csv").set_index(["agent", "task", "seed"])
+    for name, tasks in [("random", "artifact-2"), ("scripted", "foraging"), ("tabular", "memory")]:
+        for row in score(name, tasks, seed=1).itertuples():
+            kept = stored.loc[name, row.task, 1]
+            assert (row.score, row.low) == pytest.approx((kept.score, kept.low), rel=1e-4)
+            assert f"{number(kept.score)} ({number(kept.low)} to {number(kept.high)})" in page
+    assert all(f"`{name}-v{task.version}`" in page for name, task in TASKS.items())
     for name, baseline in BASELINES.items():
         assert f"`{name}`" in page
         assert (f"`{name}` †" in page) == bool(baseline.privilege)
