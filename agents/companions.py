@@ -123,7 +123,7 @@ class _Together:
             season=np.zeros(count, np.int64),
         )
         self._fixed = self.firsts, *links[0][1:], NO_CENSUS
-        self._step = specialised(_step_all, *self._fixed, self.firsts.season, np.ones(1, bool))
+        self._step = specialised(_step_all, *self._fixed, np.ones(1, np.int64), np.ones(1, bool))
 
     def step(self, actions: NDArray[np.int64], active: NDArray[np.bool_]) -> None:
         try:

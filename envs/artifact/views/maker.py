@@ -311,13 +311,13 @@ def _step(
         block = range(first, min(first + BLOCK, active.size))
         # Loops over a known number of traits are unrolled.
         if actions.shape[1] == _USUAL_TRAITS:
-            known = _of_width(actions, _USUAL_TRAITS), _of_width(points, _USUAL_TRAITS)
-            _step_block(block, active, *known, *rest)
+            known_actions = _of_width(actions, _USUAL_TRAITS)
+            _step_block(block, active, known_actions, _of_width(points, _USUAL_TRAITS), *rest)
         else:
             _step_block(block, active, actions, points, *rest)
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _of_width(typing: Any, array: Any, width: Any) -> Any:
     """The same array, whose last length the compiler then knows."""
 

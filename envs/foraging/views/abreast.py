@@ -102,7 +102,7 @@ def _refill_each(abreast: Any, worlds: World, exhausted: int) -> None:
         due = as_bits(load(abreast.agents.alive if always else ran_out, start))
         while due:
             index, due = start + lowest_bit(due), due & due - 1
-            refill(row_of(worlds, index), np.int64(ran_out[index]))
+            refill(row_of(worlds, index), 1 * ran_out[index])
 
 
 @inline

@@ -117,7 +117,8 @@ class AccompaniedForagers:
         return ForagingScene.of(self.episodes[index].world, yours=0)
 
     def _observe(self, world: ForagingWorld) -> NDArray[np.float32]:
-        return self._setup.observer.of_first(world.core, world.core.agents.observation.item(0))
+        bits = world.core.agents.observation.item(0)
+        return np.asarray(self._setup.observer.of_first(world.core, bits))
 
     def _people(self, index: int, config: ForagingConfig, seed: int) -> Any:
         return self.companions[index].begin(config, seed, self.episodes[index].fresh_seed())

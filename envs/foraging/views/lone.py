@@ -20,7 +20,7 @@ from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.part import Programs
 from handaxe.envs.foraging.sight import food_by_type
 from handaxe.envs.foraging.state import SEASON, STEP, World
-from handaxe.envs.foraging.stepping import forage, look_ahead, populate
+from handaxe.envs.foraging.stepping import forage, look_ahead
 from handaxe.envs.foraging.views.abreast import abreast_of, can_go_abreast, step_abreast
 from handaxe.envs.foraging.views.observing import Observer
 from handaxe.envs.foraging.views.scene import ForagingScene
@@ -73,8 +73,7 @@ class LoneForagers:
         self.worlds.stream[index], self.worlds.parts.stream[index] = streams
 
     def begin(self, chosen: Mask) -> None:
-        self._stack.clear(np.flatnonzero(chosen))
-        self._stack.run(_begin, self.worlds, chosen)
+        self._stack.begin(chosen)
 
     def step(self, actions: NDArray[Any], active: Mask) -> NDArray[np.float64]:
         checked, rewards = many_choices(actions, self._choices, _ENV), np.empty(self.count)
@@ -121,13 +120,6 @@ def _step(world: World, action: int) -> float:
     forage(world)
     look_ahead(world)
     return float(world.agents.reward[0])
-
-
-@kernel
-def _begin(worlds: World, chosen: Mask) -> None:
-    for index in range(chosen.size):
-        if chosen[index]:
-            populate(row_of(worlds, index), 1)
 
 
 @kernel

@@ -86,7 +86,8 @@ class Reversals:
     def _step(self, eats: Mask, active: Mask) -> NDArray[np.float64]:
         rewards = np.zeros(self.count)
         state = self._streams, self._seasons, self._seen
-        _step(*self._settings.values(), eats, active, rewards, *state)
+        season_lengths, reliabilities = self._settings.values()
+        _step(season_lengths, reliabilities, eats, active, rewards, *state)
         return rewards
 
 

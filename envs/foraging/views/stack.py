@@ -4,13 +4,18 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.kernels import kernel
 from handaxe.envs.compiler.lanes import WIDTH
+from handaxe.envs.compiler.pinning import row_of
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.declared import Declared
 from handaxe.envs.foraging.part import Programs
-from handaxe.envs.foraging.state import POPULATION, empty_world
+from handaxe.envs.foraging.state import POPULATION, World, empty_world
+from handaxe.envs.foraging.stepping import populate
 
 
 class Stack:
@@ -48,20 +53,25 @@ class Stack:
                 for part in self.hooks.parts
                 for name, field in part.arrays.items()
             ]
+        self._blanks = np.array(
+            [
+                (array.ctypes.data, rows.ctypes.data, array.nbytes)
+                for array, rows in self.copies
+                if array is not blank.stream and array is not blank.parts.stream
+            ]
+        )
 
-    def clear(self, chosen: NDArray[np.int64]) -> None:
-        """Empty some worlds. Their random streams go on."""
-        for array, rows in self.copies:
-            if array is not self.blank.stream and array is not self.blank.parts.stream:
-                rows[chosen] = array
+    def begin(self, chosen: NDArray[np.bool_]) -> None:
+        """Start some worlds afresh. Their random streams go on."""
+        self.run(_begin, self.worlds, chosen, self._blanks)
 
-    def run(self, kernel: Any, *arguments: Any) -> Any:
+    def run(self, compiled: Any, *arguments: Any) -> Any:
         """Call a kernel in which hooks may run, and explain what they do wrong."""
         if not self.hooks:
-            return kernel(*arguments)
+            return compiled(*arguments)
         parts = self.worlds.parts
         try:
-            result = kernel(*arguments)
+            result = compiled(*arguments)
         except Exception as error:
             table = parts.running.max()
             parts.running[self.worlds.tally[:, POPULATION] > 0] = table  # all are in that step
@@ -95,3 +105,22 @@ class Stack:
                 return np.ndarray(shape, part.dtype, rows, offset, strides)
         self.copies.append((part, rows := np.repeat(part[None], self.count, 0)))
         return rows
+
+
+@kernel
+def _begin(worlds: World, chosen: NDArray[np.bool_], blanks: NDArray[np.int64]) -> None:
+    """Each world is emptied just before it is stocked, so that it comes from memory only once."""
+    for index in range(chosen.size):
+        if chosen[index]:
+            for blank, rows, size in blanks:
+                _copy_bytes(rows + index * size, blank, size)
+            populate(row_of(worlds, index), 1)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointers = (builder.inttoptr(address, cgutils.voidptr_t) for address in values[:2])
+        cgutils.raw_memcpy(builder, *pointers, values[2], 1)
+
+    return numba.none(target, source, size), emit
