@@ -84,13 +84,19 @@ def settle(
     return world
 
 
-def live(learner: Learner, world: ForagingWorld, censuses: Censuses, learning: bool = True) -> None:
+def live(
+    learner: Learner,
+    world: ForagingWorld,
+    censuses: Censuses,
+    learning: bool = True,
+    threads: int | None = 1,
+) -> None:
     """Take some steps, at most one for each row of `censuses`, which are filled from the first.
 
     Without `learning`, the learner learns nothing from them, whatever its settings say.
     """
     if runs_compiled(learner):
-        learner.live(world, censuses, learning)
+        learner.live(world, censuses, learning, threads)
     else:
         census = Censuses._make(part[:1] for part in censuses)
         pass_on(learner, world, world.step(act_and_learn(learner, world, learning), census))

@@ -34,7 +34,7 @@ __all__ = ["SavedWorld"]
 FORMAT = Format("world", world_from_version_1, world_from_version_2)
 _ALIKE = ({"reactive", "perceptron"}, {"deep", "deep-torch"})  # in their brains
 _SEASONS = ("season_length", "fixed_season", "parts.seasons")
-_UNSTORED = ("world", "islands", "compiled")  # the world is stored as "config"
+_UNSTORED = ("world", "islands", "compiled", "threads")  # the world is stored as "config"
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -145,6 +145,7 @@ class SavedWorld:
         seed: Seed = None,
         learner: str | LearnerFactory | None = None,
         compiled: bool | None = None,
+        threads: int | None = None,
     ) -> Evolution:
         """A run that goes on from here. With no arguments, its future is the original's.
 
@@ -161,6 +162,7 @@ class SavedWorld:
             learner: Another learner with the same kind of brain, or your own learner's class or
                 `module:name`. A file is data, so the name in it is never imported unasked.
             compiled: False runs your own parts as plain Python, as in `evolve`.
+            threads: The most that may step the world, as in `evolve`.
         """
         if learning is not None:
             flag("learning", learning)
@@ -168,6 +170,8 @@ class SavedWorld:
         before = self._with_measures(before, measures)
         if compiled is not None:
             before = replace(before, compiled=compiled)
+        if threads is not None:
+            before = replace(before, threads=threads)
         resumed = before.changed({"learner_settings": learner_settings or {}})
         if learning and resumed.learner_settings.get("learning") is False:
             raise ValueError("learning=True contradicts the learning in learner_settings")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,7 @@ class Placed(NamedTuple):
 class BrainLearner(PortableLearner):
     """Takes the settings of the brain as keywords. Nothing is compiled until it first acts."""
 
+    room = ("calls", "luck", "held")
     _calls: tuple[Call, ...] = ()  # of `act` and `learn`, which hold addresses in this process
 
     def __init__(self, kind: type[Brain], spec: LearnerSpec, /, **settings: Any) -> None:
@@ -80,8 +81,7 @@ class BrainLearner(PortableLearner):
     @property
     def kernels(self) -> Kernels:  # type: ignore[override]
         if not self._calls:
-            self._calls = tuple(map(self._call, self.program.roots))
-            self.core.brains.calls[: len(self._calls)] = [call.address for call in self._calls]
+            self._link_calls()
         learning = self._calls[1].kind if self._calls[1:] else None
         return thinking.kernels_for(self._calls[0].kind, learning, self.spec.actions)
 
@@ -115,11 +115,25 @@ class BrainLearner(PortableLearner):
         with self.explaining():
             self.kernels.learn(self.pinned, np.flatnonzero(valid), *transitions)
 
+    @property
+    def shares_work(self) -> bool:  # type: ignore[override]
+        """What a brain prints must come in order."""
+        return not any("print" in self.program.names(root) for root in self.program.roots)
+
+    def twin(self) -> Self:
+        twin = super().twin()
+        twin._link_calls()
+        return twin
+
     def explained(self, error: Exception) -> Exception:
         return next((call.explained(error) for call in self._calls if call.failed), error)
 
     def _breed(self, children: Slots, parents: Slots, mates: Slots) -> None:
         self._breed_with(thinking.breed, children, parents, mates)  # which needs no calls yet
+
+    def _link_calls(self) -> None:
+        self._calls = tuple(map(self._call, self.program.roots))
+        self.core.brains.calls[: len(self._calls)] = [call.address for call in self._calls]
 
     def _call(self, method: str) -> Call:
         if set(self.traits) - set(self._inherited):

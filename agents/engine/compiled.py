@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple, NoReturn, TypeGuard
+from typing import Any, NamedTuple, NoReturn, Self, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 from handaxe.agents.engine.exploration import Rates
 from handaxe.agents.engine.loop import Genes, Kernels, Members, live
 from handaxe.agents.engine.states import SavedArrays, writable
+from handaxe.agents.engine.team import Team
 from handaxe.agents.protocol import LearnerSpec, is_built_in
 from handaxe.envs.compiler.kernels import address_of, specialised
+from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros
 from handaxe.envs.compiler.pinning import Pinned
 from handaxe.envs.core.arrays import checked_births
+from handaxe.envs.core.threads import MOST_THREADS, no_team
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
 from handaxe.envs.foraging.stepping import step_once
@@ -31,7 +34,11 @@ _ALONE = Members(
     families=np.zeros(1, np.int64),
     active=np.zeros(0, np.bool_),
     thinking=np.array([-1]),
+    twins=np.zeros((1, 1), np.int64),
+    midwives=no_team(),
+    stride=np.zeros(1, np.uint64),
 )
+_WRITTEN = ("genes", "stream", "largest_reward")  # of a core, beside its brains
 
 
 class LearnerCore(NamedTuple):
@@ -53,17 +60,19 @@ class CompiledLearner:
 
     kernels: Kernels
     compiled = True  # false where these kernels cannot do what `act` does
+    shares_work = True  # false where one thread must take all the turns
+    room: tuple[str, ...] = ()  # the fields of `core.brains` that are room to work in
     traits: Mapping[str, Trait] = MappingProxyType({})
-    # These hold addresses in this process. The pairs begin with what they were made for.
+    # These hold addresses in this process. The pair begins with what it was made for.
     _pinned: tuple[Any, Any] = None, None
-    _loop: tuple[Any, ...] = None, None, None, None
+    _link: "Link | None" = None
     _traits_from: Any = None
 
     def __init__(self, spec: LearnerSpec, settings: Any, core: Any) -> None:
         self.spec, self.settings, self.core = spec, settings, core
 
     def __getstate__(self) -> dict[str, Any]:
-        local = ("_pinned", "_loop", "_traits_from")
+        local = ("_pinned", "_link", "_traits_from")
         return {name: value for name, value in vars(self).items() if name not in local}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -94,33 +103,48 @@ class CompiledLearner:
     def recombine(self, children: Slots, parents: Slots, mates: Slots) -> None:
         self._breed(children, parents, mates)
 
-    def live(self, world: ForagingWorld, censuses: Censuses, learning: bool = True) -> None:
+    def live(
+        self,
+        world: ForagingWorld,
+        censuses: Censuses,
+        learning: bool = True,
+        threads: int | None = 1,
+    ) -> None:
         """Take up to a step for each row of `censuses`, without returning to Python."""
         rows, parts = len(censuses.counts), list[Any](censuses)
         for part, like in zip(parts, list[Any](world.blank_censuses(0)), strict=True):
             fits = part.shape == (rows, like.shape[1]) and part.dtype == like.dtype
             if not (fits and part.flags.carray):
                 raise ValueError("censuses must come from world.blank_censuses")
-        self._live(world, censuses, rows, learning, -1)
+        link = self._linked(world)
+        if threads == 1 or not link.shares_work:
+            link.live(world, censuses, learning, -1, rows)
+        else:
+            link.make_twins()
+            link.team.step(partial(link.live, world, censuses, learning, -1), rows, world, threads)
 
     def accompany(self, world: ForagingWorld, action: int) -> None:
         """Live in `world` for one step, in which slot 0 takes `action` whatever its brain says."""
         if not 0 <= action < self.spec.actions:
             raise ValueError(f"action must be from 0 to {self.spec.actions - 1}, got {action}")
-        self._live(world, NO_CENSUS, 1, True, int(action))
+        self._linked(world).live(world, NO_CENSUS, True, int(action), 1)
 
     def linked(self, world: ForagingWorld) -> Any:
         """The first arguments of the kernel `live`, for compiled code that calls it itself."""
-        return self._loop_in(world).args
+        return self._linked(world).loop.args
 
     def raise_explained(self, error: Exception) -> NoReturn:
         """What the kernel `live` raised, as the member that was at work explains it."""
-        thinking = self._loop[2].thinking
-        kind, thinking[0] = thinking[0], -1
-        if kind >= 0:
-            with self._members()[0][kind].explaining():
-                raise error
-        raise error
+        cast(Link, self._link).raise_explained(error)
+
+    def twin(self) -> Self:
+        """The same brains, with the room that another thread needs to work on them."""
+        twin, brains = object.__new__(type(self)), self.core.brains
+        room = {name: _apart(getattr(brains, name)) for name in self.room}
+        apart = {name: _apart(getattr(self.core, name)) for name in _WRITTEN}
+        core = self.core._replace(brains=brains._replace(**room), **apart)
+        vars(twin).update(vars(self), core=core, _link=None)
+        return twin
 
     def explained(self, error: Exception) -> Exception:
         """An error that a kernel raised, for the user. Ours raise only if Q values diverge."""
@@ -136,8 +160,8 @@ class CompiledLearner:
 
     def addresses(self, world: ForagingWorld, members: Members) -> list[int]:
         """A row of `Members.addresses`."""
-        core = self.pinned
-        think = address_of(self.kernels.think, core, world.core, members.active, True)
+        core, twins = self.pinned, members.twins[0]
+        think = address_of(self.kernels.think, core, twins, world.core, members.active, True)
         breed = self.kernels.breed and address_of(
             self.kernels.breed, core, members, 0, *[_NO_SLOTS] * 3
         )
@@ -160,37 +184,77 @@ class CompiledLearner:
         slots = (part.astype(np.uint32) for part in (children, parents, mates))
         breed(self.pinned, _ALONE, 0, *slots)
 
-    def _link(self, world: ForagingWorld) -> None:
-        self.use_traits(world)
-        learners, kinds, families = self._members()
+    def _linked(self, world: ForagingWorld) -> "Link":
+        if not (self._link and self._link.world_core is self._traits_from is world.core):
+            self.use_traits(world)
+            self._link = Link(world, *self._members())
+        return self._link
+
+
+class Link:
+    """The compiled loop of some learners in a world, with all that its addresses point to."""
+
+    def __init__(
+        self,
+        world: ForagingWorld,
+        learners: list[CompiledLearner],
+        kinds: NDArray[np.float64],
+        families: NDArray[np.int64],
+    ) -> None:
+        self.world_core, self.team = world.core, Team(world)
+        self.shares_work = all(each.shares_work and each.spec.compiled for each in learners)
+        self._learners, self._cores = learners, [learner.pinned for learner in learners]
+        self._twins: list[list[CompiledLearner]] = []  # [thread][kind]
         alive = world.core.agents.alive
-        members = _ALONE.changed(
+        self._members = members = _ALONE.changed(
             addresses=np.zeros((len(learners), 3), np.int64),
             kinds=kinds,
             families=families,
             active=np.zeros_like(alive) if kinds.size else alive,
             thinking=np.array([-1]),
+            twins=np.zeros((len(learners), MOST_THREADS), np.int64),
+            midwives=no_team() if kinds.size or world.config.sexual else world.core.team,
+            stride=np.zeros(1, np.uint64),
         )
         members.addresses[:] = [each.addresses(world, members) for each in learners]
         step = address_of(step_once, world.core, NO_CENSUS, 0)
         loop = specialised(live, step, members, world.core, NO_CENSUS, 0, True, 0)
-        cores = [learner.pinned for learner in learners]  # which must outlive their addresses
-        self._loop = world.core, cores, members, partial(loop, step, members, world.core)
+        self.loop = partial(loop, step, members, world.core)
 
-    def _loop_in(self, world: ForagingWorld) -> Any:
-        if not self._loop[0] is self._traits_from is world.core:
-            self._link(world)
-        return self._loop[-1]
-
-    def _live(
-        self, world: ForagingWorld, censuses: Censuses, steps: int, learning: bool, overruled: int
+    def live(
+        self, world: ForagingWorld, censuses: Censuses, learning: bool, overruled: int, steps: int
     ) -> None:
-        loop = self._loop_in(world)
         try:
             with world.stepping():
-                loop(censuses, steps, learning, overruled)
+                self.loop(censuses, steps, learning, overruled)
         except Exception as error:
             self.raise_explained(error)
+
+    def raise_explained(self, error: Exception) -> NoReturn:
+        kind, self._members.thinking[0] = self._members.thinking[0], -1
+        if kind < 0:
+            raise error
+        failed = self._twins[self.team.failed_thread] if self._twins else self._learners
+        self.world_core = None  # other twins may have failed too, so these serve no more
+        with failed[kind].explaining():
+            raise error
+
+    def make_twins(self) -> None:
+        while len(self._twins) < self.team.threads > 1:
+            twins = [learner.twin() for learner in self._learners]
+            self._members.twins[:, len(self._twins)] = [twin.pinned.address for twin in twins]
+            self._twins.append(twins)
+
+
+def _apart(room: Any) -> Any:
+    """A copy that shares no cache line with another thread's."""
+    if isinstance(room, tuple):
+        return type(room)(*map(_apart, room))
+    if not isinstance(room, np.ndarray):
+        return room
+    copy = aligned_zeros(room.size + WIDTH, room.dtype)[: room.size].reshape(room.shape)
+    copy[...] = room
+    return copy
 
 
 class PortableLearner(CompiledLearner, SavedArrays):

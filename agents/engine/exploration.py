@@ -104,7 +104,7 @@ def record_actions(agents: Agents, start: int, active: Lanes, actions: Lanes) ->
 
 
 @inline
-def clear_actions_of_the_dead(agents: Agents, extent: int) -> None:
+def clear_actions_of_the_dead(agents: Agents, first: int, last: int) -> None:
     """For a learner that goes through the living one by one."""
-    for start in range(0, extent, WIDTH):
+    for start in range(first, last, WIDTH):
         store(agents.action, start, where(load(agents.alive, start), load(agents.action, start), 0))

@@ -29,7 +29,7 @@ from handaxe.agents.engine.exploration import (
     record_actions,
     shared_rates,
 )
-from handaxe.agents.engine.loop import Genes, Kernels, breeding
+from handaxe.agents.engine.loop import TOGETHER, Genes, Kernels, Twins, breeding, of_thread
 from handaxe.agents.engine.settings import QSettings
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.envs.compiler.kernels import inline, kernel
@@ -47,6 +47,7 @@ from handaxe.envs.compiler.lanes import (
 )
 from handaxe.envs.core.arrays import Arrays, checked_actions, copy_into, pack_bits
 from handaxe.envs.core.checks import whole
+from handaxe.envs.core.threads import as_task, in_shares
 from handaxe.envs.foraging.config import ACTIONS
 from handaxe.envs.foraging.state import EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits
@@ -118,11 +119,24 @@ def q_kernels(
                 update(core.brains, start, seen, taken, load(rewards, start) + future, rates, mask)
 
     @kernel
-    def think(core: LearnerCore, world: World, active: Mask, learning: bool) -> None:
-        agents, extent = world.agents, world.tally[EXTENT]
-        key, values = next_bits(core.stream), core.brains.values
-        limit, largest_rewards = _value_limit(core), spread(np.float32(0))
-        for start in range(0, extent, WIDTH):
+    def think(core: LearnerCore, twins: Twins, world: World, active: Mask, learning: bool) -> None:
+        step = active, learning, next_bits(core.stream), _value_limit(core)
+        task = as_task(take_turns, (core, twins, world, step))
+        in_shares(world.team, task, 0, world.tally[EXTENT], TOGETHER)
+        for thread in range(twins.size):
+            if not twins[thread]:
+                break
+            met = of_thread(core, twins, thread).largest_reward[0]
+            core.largest_reward[0] = max(core.largest_reward[0], met)
+
+    @inline
+    def take_turns(
+        first: int, last: int, thread: int, core: Any, twins: Twins, world: World, step: Any
+    ) -> None:
+        core, agents = of_thread(core, twins, thread), world.agents
+        active, learning, key, limit = step
+        values, largest_rewards = core.brains.values, spread(np.float32(0))
+        for start in range(first, last, WIDTH):
             mask, actions = load(active, start), load(agents.action, start)
             if as_bits(mask):
                 evaluate(core.brains, start, load(agents.observation, start), values)
@@ -176,6 +190,7 @@ class LaneLearner(PortableLearner):
 
     all_values: Any
     encoding_needs = "bits"
+    room: tuple[str, ...] = ("values",)
     by_lane: ClassVar[tuple[str, ...]] = ()
 
     def __init__(

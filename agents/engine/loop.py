@@ -14,14 +14,18 @@ from handaxe.agents.engine.mutation import copy_row, cross
 from handaxe.envs.compiler.kernels import call_at, inline, kernel
 from handaxe.envs.compiler.lanes import WIDTH, load, prefetch, store
 from handaxe.envs.compiler.pinning import Pinned, table_at
+from handaxe.envs.core.threads import Team, as_task, in_shares, run_alone
 from handaxe.envs.foraging.census import Censuses
 from handaxe.envs.foraging.state import EXTENT, NEWBORN, OBITUARIES, POPULATION, World
-from handaxe.envs.streams import next_bits
+from handaxe.envs.streams import Stream, next_bits
 
 Genes = NDArray[Any]
 Slots = NDArray[np.uint32]
+Twins = NDArray[np.int64]  # [thread] the address of a core with its own room to work in, or 0
 
 CORE, THINK, BREED = range(3)  # the columns of `Members.addresses`
+TOGETHER = 64  # slots that one thread thinks for, at least: a cache line of their flags
+_BIRTHS_TOGETHER = 16
 _BIRTHS_AHEAD = 4  # whose genomes are on their way from memory
 _GENES_AHEAD = 192
 
@@ -29,7 +33,7 @@ _GENES_AHEAD = 192
 class Members(Pinned):
     """The learners that share a world. Usually there is one.
 
-    `think(core, world, active, learning)`
+    `think(core, twins, world, active, learning)`
         has the `active` slots learn from their last actions, and choose their next.
     `breed(core, members, kind, children, parents, mates)`
         gives the children of this kind their brains. `breeding` makes one.
@@ -40,6 +44,9 @@ class Members(Pinned):
     families: NDArray[np.int64]  # [kind] equal where genomes can be crossed
     active: NDArray[np.bool_]  # [slot] the living of the kind that thinks
     thinking: NDArray[np.int64]  # the kind that is at work, or -1
+    twins: NDArray[np.int64]  # [kind, thread]
+    midwives: Team  # the world's, if all births draw as many numbers: without sex or kinds
+    stride: Stream  # how far a birth moves the stream
 
 
 class Kernels(NamedTuple):
@@ -49,6 +56,11 @@ class Kernels(NamedTuple):
     breed: Any = None
     act: Any = None
     learn: Any = None
+
+
+@inline
+def of_thread(core: Any, twins: Twins, thread: int) -> Any:
+    return table_at(core, twins[thread]) if twins[thread] else core
 
 
 @inline
@@ -65,7 +77,7 @@ def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Call
     `learned(core, slot, genes)`
         writes a slot's present weights into `genes`, in the order of its genome.
     `develop(core, child, parent)`
-        mutates a newborn's genome, and starts its brain from that.
+        mutates a newborn's genome, and starts its brain from that. It always draws as many numbers.
     """
 
     @inline
@@ -75,13 +87,16 @@ def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Call
         else:
             copy_row(core.brains.genome[slot], genes)
 
-    @kernel
-    def breed(
-        core: Any, members: Members, kind: int, children: Slots, parents: Slots, mates: Slots
+    @inline
+    def bear(
+        first: int, last: int, thread: int, core: Any, members: Members, kind: int, births: Any
     ) -> None:
-        kinds = members.kinds
-        for birth in range(children.size):
-            ahead = min(birth + _BIRTHS_AHEAD, children.size - 1)
+        word, kinds = core.stream[0], members.kinds
+        core = of_thread(core, members.twins[kind], thread)
+        core.stream[0] = word + np.uint64(first) * members.stride[0]
+        children, parents, mates = births
+        for birth in range(first, last):
+            ahead = min(birth + _BIRTHS_AHEAD, last - 1)
             _fetch_genome(core, np.int64(parents[ahead]))
             _fetch_genome(core, np.int64(children[ahead]))
             child, parent = np.int64(children[birth]), np.int64(parents[birth])
@@ -98,6 +113,21 @@ def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Call
                 bequeath(of_mate, mate, core.genes)
                 cross(genome, core.genes, next_bits(core.stream))
             develop(core, child, parent)
+
+    @kernel
+    def breed(
+        core: Any, members: Members, kind: int, children: Slots, parents: Slots, mates: Slots
+    ) -> None:
+        task = as_task(bear, (core, members, kind, (children, parents, mates)))
+        word, leader = core.stream[0], of_thread(core, members.twins[kind], 0)
+        if members.midwives[0] and children.size:
+            run_alone(task, 0, 1)  # which shows how far each birth moves the stream
+            members.stride[0] = leader.stream[0] - word
+            in_shares(members.midwives, task, 1, children.size, _BIRTHS_TOGETHER)
+            core.stream[0] = word + np.uint64(children.size) * members.stride[0]
+        else:
+            run_alone(task, 0, children.size)
+            core.stream[0] = leader.stream[0]
 
     return breed
 
@@ -133,7 +163,8 @@ def live(
         for kind in range(len(addresses)):
             members.thinking[0], core = kind, table_at(members, addresses[kind, CORE])
             _mark_active(members, world, kind)
-            call_at(addresses[kind, THINK], (core, world, members.active, learning))
+            twins = members.twins[kind]
+            call_at(addresses[kind, THINK], (core, twins, world, members.active, learning))
         members.thinking[0] = -1
         if overruled >= 0:
             world.agents.action[0] = overruled

@@ -1,7 +1,7 @@
 """The learner protocol and the compiled loop for networks, given how one trains and mutates.
 
 `train(core, slot)`
-    takes a gradient step on the slot's memory, and raises if that overflows;
+    takes a gradient step on `batch_size` draws from the memory, and raises if that overflows;
 `mutate(core, genome)`
     changes a newborn's genome.
 """
@@ -16,17 +16,26 @@ from handaxe.agents.engine import backprop
 from handaxe.agents.engine.backprop import Minibatch, Row, best_output, clear, output, show
 from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
 from handaxe.agents.engine.exploration import clear_actions_of_the_dead, in_slot, shared_rates
-from handaxe.agents.engine.loop import Genes, Kernels, breeding
+from handaxe.agents.engine.loop import TOGETHER, Genes, Kernels, Twins, breeding, of_thread
 from handaxe.agents.engine.mutation import copy_row
 from handaxe.agents.engine.networks import DIVERGED, Architecture, DeepSettings
 from handaxe.agents.engine.replay import Memories, Sample, erase, remember
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import luck_of
 from handaxe.envs.compiler.kernels import inline, kernel
-from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, prefetch, store
+from handaxe.envs.compiler.lanes import (
+    WIDTH,
+    aligned_zeros,
+    as_bits,
+    count_bits,
+    load,
+    prefetch,
+    store,
+)
 from handaxe.envs.core.arrays import Arrays
+from handaxe.envs.core.threads import as_task, in_shares
 from handaxe.envs.foraging.state import EXTENT, World
-from handaxe.envs.streams import new_stream, next_bits
+from handaxe.envs.streams import new_stream, next_bits, skipped
 
 Rows = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -86,6 +95,15 @@ def _choose(core: LearnerCore, slot: int, observation: Row, key: Any) -> int:
 
 
 @inline
+def _after_training(core: LearnerCore, word: Any, world: World, active: Mask, slots: int) -> Any:
+    """The word of the stream once the first `slots` have drawn their samples."""
+    trained = 0
+    for start in range(0, slots, WIDTH):
+        trained += count_bits(as_bits(load(active, start) & (load(world.agents.age, start) > 0)))
+    return skipped(word, trained * core.brains.batch_size)
+
+
+@inline
 def _restart(brains: Brains, slot: int) -> None:
     copy_row(brains.genome[slot], brains.weights[slot])
     if len(brains.target):
@@ -138,12 +156,24 @@ def network_kernels(train: Callable[..., None], mutate: Callable[..., None]) -> 
             train(core, slot)
 
     @kernel
-    def think(core: LearnerCore, world: World, active: Mask, learning: bool) -> None:
-        agents, extent = world.agents, world.tally[EXTENT]
-        brains, before, now = core.brains, core.brains.seen[0], core.brains.seen[1]
+    def think(core: LearnerCore, twins: Twins, world: World, active: Mask, learning: bool) -> None:
+        extent, learns = world.tally[EXTENT], learning and core.learning
         key = next_bits(core.stream)
-        clear_actions_of_the_dead(agents, extent)
-        for slot in range(extent):
+        task = as_task(take_turns, (core, twins, world, (active, learns, key, core.stream[0])))
+        word = _after_training(core, core.stream[0], world, active, extent * learns)
+        in_shares(world.team, task, 0, extent, TOGETHER)
+        core.stream[0] = word
+
+    @inline
+    def take_turns(
+        first: int, last: int, thread: int, core: Any, twins: Twins, world: World, step: Any
+    ) -> None:
+        core, agents = of_thread(core, twins, thread), world.agents
+        active, learns, key, word = step
+        brains, before, now = core.brains, core.brains.seen[0], core.brains.seen[1]
+        core.stream[0] = _after_training(core, word, world, active, first)
+        clear_actions_of_the_dead(agents, first, last)
+        for slot in range(first, last):
             if active[slot]:
                 for place in range(0, brains.weights.shape[1], WIDTH):
                     prefetch(brains.weights, (slot + 1) * brains.weights.shape[1] + place)
@@ -152,7 +182,7 @@ def network_kernels(train: Callable[..., None], mutate: Callable[..., None]) -> 
                     now[bit] = agents.observation[slot] >> bit & 1
                 taken, action = agents.action[slot], _choose(core, slot, now, key)
                 agents.action[slot] = action
-                if learning and core.learning and agents.age[slot] > 0:
+                if learns and agents.age[slot] > 0:
                     remember(brains.memories, slot, before, taken, agents.reward[slot], now, False)
                     train(core, slot)
 
@@ -168,6 +198,8 @@ def network_kernels(train: Callable[..., None], mutate: Callable[..., None]) -> 
 
 class NetworkLearner(PortableLearner):
     """Private networks over observations of any numbers. A subclass gives `kernels`."""
+
+    room = ("batch", "sample", "seen", "chances")
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
         checked = DeepSettings(**settings)

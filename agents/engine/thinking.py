@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.engine.exploration import clear_actions_of_the_dead
-from handaxe.agents.engine.loop import Kernels, breeding
+from handaxe.agents.engine.loop import TOGETHER, Kernels, Twins, breeding, of_thread
 from handaxe.agents.engine.mutation import copy_row, normal_lanes
 from handaxe.envs.compiler.calling import Answer, call_user
 from handaxe.envs.compiler.kernels import inline, kernel
@@ -25,6 +25,7 @@ from handaxe.envs.compiler.lanes import (
     store,
     where,
 )
+from handaxe.envs.core.threads import as_task, in_shares
 from handaxe.envs.foraging.state import EXTENT, STEP, World
 from handaxe.envs.streams import Stream, lane_bits, next_bits, skipped, two_units
 
@@ -34,7 +35,6 @@ SIZE, RATE, PER_RATE, IS_NORMAL, LOW, HIGH = range(MUTATION_ROWS)  # those of `B
 _DRAWS_APART = np.uint64(32)  # in bits: where each slot's luck begins in one long stream
 LINE = 8  # numbers in a cache line, at the start of which each row begins
 _SLOTS_AHEAD = 3  # whose rows are on their way from memory
-_TOGETHER = 64  # slots that all learn, and then all act, so that their work overlaps in time
 
 
 class Brains(NamedTuple):
@@ -89,19 +89,28 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
             brains.luck[0] = skipped(key, slot << _DRAWS_APART)
             call_user(learning, brains.calls[1], (slot, slot, *transition, 0))
 
-    def think(core: Any, world: World, active: Any, may_learn: bool) -> None:
-        agents, brains, seen = world.agents, core.brains, core.brains.seen
-        brains.learning[0] = may_learn = may_learn and core.learning
+    def think(core: Any, twins: Twins, world: World, active: Any, may_learn: bool) -> None:
+        core.brains.learning[0] = may_learn = may_learn and core.learning
         # These are the draws that `learn` and `act` would take, if Python called them.
         learns = can_learn and may_learn and world.tally[STEP] > 0
         key_to_learn = next_bits(core.stream) if learns else np.uint64(0)
-        key = next_bits(core.stream)
-        clear_actions_of_the_dead(agents, world.tally[EXTENT])
-        for start in range(0, world.tally[EXTENT], _TOGETHER):
+        step = active, may_learn, learns, key_to_learn, next_bits(core.stream)
+        task = as_task(take_turns, (core, twins, world, step))
+        in_shares(world.team, task, 0, world.tally[EXTENT], TOGETHER)
+
+    @partial(inline, allocates=True)
+    def take_turns(
+        first: int, last: int, thread: int, core: Any, twins: Twins, world: World, step: Any
+    ) -> None:
+        """Some slots all learn, and then all act, so that their work overlaps in time."""
+        agents, brains, seen = world.agents, of_thread(core, twins, thread).brains, core.brains.seen
+        active, may_learn, learns, key_to_learn, key = step
+        clear_actions_of_the_dead(agents, first, last)
+        for start in range(first, last, TOGETHER):
             waiting = learners = 0
-            for first in range(start, min(start + _TOGETHER, world.tally[EXTENT]), WIDTH):
-                waiting |= as_bits(load(active, first)) << first - start
-                learners |= as_bits(load(agents.age, first) > 0) << first - start
+            for group in range(start, min(start + TOGETHER, last), WIDTH):
+                waiting |= as_bits(load(active, group)) << group - start
+                learners |= as_bits(load(agents.age, group) > 0) << group - start
             learners &= waiting if learns else 0
             while learners:
                 slot, learners = np.uint64(start + lowest_bit(learners)), learners & learners - 1

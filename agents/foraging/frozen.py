@@ -7,15 +7,16 @@ from numpy.typing import NDArray
 
 from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
 from handaxe.agents.engine.exploration import clear_actions_of_the_dead, in_slot, shared_rates
-from handaxe.agents.engine.loop import Kernels
+from handaxe.agents.engine.loop import TOGETHER, Kernels, Twins
 from handaxe.agents.engine.settings import Chance, HeritableSettings
 from handaxe.agents.foraging.policies import as_function
 from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import draw_luck, greedy, luck_of, weighted_actions
-from handaxe.envs.compiler.kernels import kernel
+from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import WIDTH, as_bits, load, lowest_bit
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits, unpack_bits
 from handaxe.envs.core.settings import settings
+from handaxe.envs.core.threads import as_task, in_shares
 from handaxe.envs.foraging.state import EAT, EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits
 
@@ -36,11 +37,19 @@ class PolicyTable(NamedTuple):
 
 
 @kernel
-def _think(core: LearnerCore, world: World, active: Any, learning: bool) -> None:
+def _think(core: LearnerCore, twins: Twins, world: World, active: Any, learning: bool) -> None:
     """What `Frozen.act` does, with the same random numbers."""
-    agents, extent, key = world.agents, world.tally[EXTENT], next_bits(core.stream)
-    clear_actions_of_the_dead(agents, extent)
-    for start in range(0, extent, WIDTH):
+    task = as_task(_follow, (core, world, active, next_bits(core.stream)))
+    in_shares(world.team, task, 0, world.tally[EXTENT], TOGETHER)
+
+
+@inline
+def _follow(
+    first: int, last: int, thread: int, core: LearnerCore, world: World, active: Any, key: Any
+) -> None:
+    agents = world.agents
+    clear_actions_of_the_dead(agents, first, last)
+    for start in range(first, last, WIDTH):
         waiting = as_bits(load(active, start))
         while waiting:
             slot = start + lowest_bit(waiting)

@@ -189,6 +189,7 @@ class RBM(LaneLearner):
     """Takes the fields of `RBMSettings` as keywords."""
 
     kernels, all_values = q_kernels(_evaluate, _update, _learned, _develop)
+    room = ("values", "hidden", "clamped", "room", "inputs")
     by_lane = ("weights", "velocities")
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:

@@ -70,7 +70,7 @@ def _is_not(writer: Writer, left: Value, right: Value) -> Value:
 
 @rule(str, repr)
 def _text(function: Any, writer: Writer, value: Value) -> Value | None:
-    """numba would write `<object type:float64>`. A kernel holds the interpreter's lock."""
+    """numba would write `<object type:float64>`. This thread may lack the interpreter's lock."""
     kind = types.unliteral(plain(value.kind))
     if isinstance(kind, types.UnicodeType):
         return None
@@ -79,11 +79,13 @@ def _text(function: Any, writer: Writer, value: Value) -> Value | None:
     if writer.dry:
         return writer.undefined(types.unicode_type)
     python = writer.context.get_python_api(writer.builder)
+    lock = python.gil_ensure()
     number = python.from_native_value(kind, value.llvm)
     text = python.object_str(number)
     made = Value(types.unicode_type, python.to_native_value(types.unicode_type, text).value)
     python.decref(number)
     python.decref(text)
+    python.gil_release(lock)
     return writer.owned(made)
 
 

@@ -33,12 +33,15 @@ from handaxe.envs.foraging.state import (
     AGENT_STEPS,
     EAST,
     EAT,
+    EXTENT,
     NORTH,
     POPULATION,
     SOUTH,
     WEST,
     World,
     groups,
+    groups_within,
+    share_slots,
 )
 from handaxe.envs.streams import below, bits_at, lane_bits, next_bits, two_units
 
@@ -60,12 +63,14 @@ def act(world: World) -> int:
             store(world.scratch.fed, start, _trying(world, start))
             store(world.parts.answers, start, _eating_chance(world, start))
         call(world, SUCCESS_CHANCE)
-    exhausted = _serve(world, _move_and_try(world))
+    share_slots(world, _move_and_try, next_bits(world.stream))
+    exhausted = _serve(world, _join_queues(world))
     if hooked(world, SKILL_GAIN):
         for start in groups(world):
             store(world.parts.answers, start, world.rules.skill_gain)
         call(world, SKILL_GAIN)
-    _digest(world)
+    share_slots(world, _digest, 0)
+    _count_meals(world)
     call(world, AFTER_EATING)
     world.tally[AGENT_STEPS] += world.tally[POPULATION]
     return exhausted
@@ -103,12 +108,11 @@ def _luck_in(world: Any, key: Any, start: Any) -> Any:
 
 
 @inline
-def _move_and_try(world: World) -> int:
-    """Move the movers, and queue the eaters who may get something. Returns the queue's length."""
+def _move_and_try(first: int, last: int, thread: int, world: World, key: Any) -> None:
+    """Move the movers, and queue the eaters who may get something, from the place `first` on."""
     rules, agents, scratch = world.rules, world.agents, world.scratch
-    key = next_bits(world.stream)
-    queued = 0
-    for start in groups(world):
+    queued = first
+    for start in groups_within(world, first, last):
         if hooked(world, SUCCESS_CHANCE):
             chance = load(world.parts.answers, start)
         else:
@@ -128,7 +132,20 @@ def _move_and_try(world: World) -> int:
         for lane in range(width(start)):
             scratch.eaters[np.uint64(queued)] = in_lane(entries, lane)
             queued += hopeful >> lane & 1
-    return queued
+    scratch.queue[first], scratch.queue[first + 1] = queued, last
+
+
+@inline
+def _join_queues(world: World) -> int:
+    """Each share has noted where its eaters end, and where it ends. Returns their number."""
+    eaters, ends = world.scratch.eaters, world.scratch.queue
+    queued, first = np.int64(ends[0]), np.int64(ends[1])
+    while first < world.tally[EXTENT]:
+        for entry in eaters[first : ends[first]]:
+            eaters[np.uint64(queued)] = entry
+            queued += 1
+        first = np.int64(ends[first + 1])
+    return int(queued)
 
 
 @inline
@@ -154,9 +171,9 @@ def _serve(world: World, queued: int) -> int:
 
 
 @inline
-def _digest(world: World) -> None:
+def _digest(first: int, last: int, thread: int, world: World, _: int) -> None:
     rules, agents = world.rules, world.agents
-    for start in groups(world):
+    for start in groups_within(world, first, last):
         fed = load(world.scratch.fed, start)
         food_type = load(world.scratch.food_here, start) - 1
         energy, skill = load(agents.energy, start), load(agents.skill, start)
@@ -169,8 +186,12 @@ def _digest(world: World) -> None:
         store(agents.skill, start, where(fed & load(agents.gains_skill, start), trained, skill))
         _add_one(agents.age, start, load(agents.alive, start))
         store(agents.last_observation, start, load(agents.observation, start))
-    for counted in range(rules.food_types):
-        eaten, meals = agents.eaten[counted], 0
+
+
+@inline
+def _count_meals(world: World) -> None:
+    for counted in range(world.rules.food_types):
+        eaten, meals = world.agents.eaten[counted], 0
         for start in groups(world):
             of_type = load(world.scratch.food_here, start) == 1 + counted
             meals += _add_one(eaten, start, load(world.scratch.fed, start) & of_type)

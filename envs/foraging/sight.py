@@ -28,7 +28,19 @@ from handaxe.envs.compiler.lanes import (
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.life_cycle import OBSERVE, SETTLE_FOOD, call
 from handaxe.envs.foraging.skill import competence, success_chance
-from handaxe.envs.foraging.state import EAST, EXTENT, NORTH, SOUTH, WEST, Grid, Rules, World, groups
+from handaxe.envs.foraging.state import (
+    EAST,
+    EXTENT,
+    NORTH,
+    SOUTH,
+    WEST,
+    Grid,
+    Rules,
+    World,
+    groups,
+    groups_within,
+    share_slots,
+)
 from handaxe.envs.streams import lane_bits, next_bits, skipped, two_units
 
 FOOD_HERE = 0b1111
@@ -177,19 +189,24 @@ def _observation(world: World, start: int, view: Lanes) -> Lanes:
 
 
 @inline
-def observe(world: World) -> None:
-    """Fill in every agent's observation."""
-    agents, cues = world.agents, world.parts.cues
-    call(world, SETTLE_FOOD)
-    _count_crowds(world)
-    key = next_bits(world.stream)
-    for start in groups(world):
+def _look(first: int, last: int, thread: int, world: World, key: Any) -> None:
+    agents = world.agents
+    for start in groups_within(world, first, last):
         view = gather(world.grid.visible, cells_of(world, start))
         store(world.scratch.food_here, start, view & FOOD_HERE)
         if world.rules.skill_to_see:
             view = _noticed(world, start, view, key)
         seen = _observation(world, start, convert(view, np.int32))
         store(agents.observation, start, where(load(agents.alive, start), seen, 0))
+
+
+@inline
+def observe(world: World) -> None:
+    """Fill in every agent's observation."""
+    agents, cues = world.agents, world.parts.cues
+    call(world, SETTLE_FOOD)
+    _count_crowds(world)
+    share_slots(world, _look, next_bits(world.stream))
     call(world, OBSERVE)
     for cue in range(len(cues)):
         for start in groups(world):

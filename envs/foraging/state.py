@@ -1,6 +1,6 @@
 """The foraging world as the kernels see it: numbers and plain arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, alone, count_bits, lowest_bit
 from handaxe.envs.compiler.pinning import Pinned
+from handaxe.envs.core.threads import Team, as_task, in_shares, no_team
 from handaxe.envs.foraging.config import ACTIONS, EATEN, ForagingConfig
 from handaxe.envs.streams import Stream
 
@@ -31,6 +32,7 @@ NORTH, WEST, EAST, SOUTH, EAT = range(len(ACTIONS))
     SEASON_AGE,  # steps since the season turned
 ) = range(12)
 
+_LEAST_SHARE = 4096  # slots: a pass over fewer is not worth handing to another thread
 APTITUDE_BINS = 50  # of equal width on [0, 1]
 HEREDITY = ("rule", "initial", "mutation", "low", "high", "rate", "bounds")
 NOBODY = 2**32 - 1  # in a list of slots
@@ -183,6 +185,10 @@ class World(Pinned):
     tally: NDArray[np.int64]
     stream: Stream
     obituaries: NDArray[np.float64]  # [individual, `obituary_of` and traits]; no rows unless asked
+    team: Team
+
+
+_INLINED = {"_nrt": False, "forceinline": True}
 
 
 def groups(world: World) -> Iterable[int]:
@@ -190,11 +196,37 @@ def groups(world: World) -> Iterable[int]:
     raise NotImplementedError("this is for compiled code")
 
 
-@overload(groups, strict=False, jit_options={"_nrt": False, "forceinline": True})
+@overload(groups, strict=False, jit_options=_INLINED)
 def _groups(world: Any) -> Any:
     if world.stacked:
         return lambda world: (alone(),)
     return lambda world: range(0, world.tally[EXTENT], WIDTH)
+
+
+def groups_within(world: World, first: int, last: int) -> Iterable[int]:
+    """`groups`, for a share of the slots."""
+    raise NotImplementedError("this is for compiled code")
+
+
+@overload(groups_within, strict=False, jit_options=_INLINED)
+def _groups_within(world: Any, first: Any, last: Any) -> Any:
+    if world.stacked:
+        return lambda world, first, last: (alone(),)
+    return lambda world, first, last: range(first, last, WIDTH)
+
+
+def share_slots(world: World, block: Callable[..., None], key: Any) -> None:
+    """Have the world's threads call `block(first, last, thread, world, key)` for all slots."""
+    raise NotImplementedError("this is for compiled code")
+
+
+@overload(share_slots, strict=False, jit_options=_INLINED)
+def _share_slots(world: Any, block: Any, key: Any) -> Any:
+    if world.stacked:
+        return lambda world, block, key: block(0, WIDTH, 0, world, key)
+    return lambda world, block, key: in_shares(
+        world.team, as_task(block, (world, key)), 0, world.tally[EXTENT], _LEAST_SHARE
+    )
 
 
 @inline
@@ -328,6 +360,7 @@ def empty_world(config: ForagingConfig, slots: int) -> World:
         tally=np.zeros(SEASON_AGE + 1, np.int64),
         stream=np.zeros(1, np.uint64),
         obituaries=np.zeros((0, len(obituary_of(config)))),
+        team=no_team(),
     )
     world.tally[SEASON] = config.fixed_season or 0
     return world

@@ -53,7 +53,7 @@ def evolve(
             a long run shows a bar in a terminal or a notebook.
         settings: Other fields of `RunSpec`, which describes them: `learner_settings`, `learning`,
             `schedule`, `record_every`, `diets`, `genealogy`, `selection`, `measures`,
-            `average_measures` and `compiled`.
+            `average_measures`, `compiled` and `threads`.
     """
     spec = _spec_from("evolve", config, learner, settings)
     spec.check_length(whole("steps", steps, 0, LONGEST_RUN))
@@ -305,7 +305,7 @@ class Evolution:
 
     def _live(self, room: Censuses) -> None:
         try:
-            live(self.learner, self.world, room, learning=self.learning)
+            live(self.learner, self.world, room, self.learning, self.spec.threads)
         except BaseException:
             if not runs_compiled(self.learner):  # it stopped within a step
                 self._note(self._stage(), interrupted=True)

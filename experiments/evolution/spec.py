@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from handaxe.agents.registry import LEARNERS
 from handaxe.envs.core.names import canonical
 from handaxe.envs.core.settings import Between, ReadOnlyDict, settings
+from handaxe.envs.core.threads import MOST_THREADS
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.config import LONGEST_RUN, Idle, IdleSettings
 from handaxe.envs.foraging.part_table import PartName
@@ -75,6 +76,8 @@ class RunSpec:
         average_measures: Also take the measures at a sample of other steps, for `run.late`.
         compiled: False runs your own parts as plain Python, for `print`, `breakpoint()` and
             tracebacks. The run is the same, up to rounding, and far slower.
+        threads: The most that may step the world. The default is the cores that this process may
+            use. Fewer are taken where more would not help, and no result depends on their number.
     """
 
     world: ForagingConfig = ForagingConfig()
@@ -90,6 +93,7 @@ class RunSpec:
     measures: Any = _NOTHING
     average_measures: bool = False
     compiled: bool = True
+    threads: Annotated[int, Between(1, MOST_THREADS)] | None = None
 
     @staticmethod
     def completed(given: dict[str, Any]) -> dict[str, Any]:

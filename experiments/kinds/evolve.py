@@ -38,7 +38,7 @@ from handaxe.experiments.storage import keys
 from handaxe.experiments.storage.keys import Settings, defaults_of, flatten, plain, section
 
 # Every field of a RunSpec is a key of a study, but for those that the study sets itself.
-_NO_KEYS = ("learning", "diets", "average_measures")
+_NO_KEYS = ("learning", "diets", "average_measures", "threads")
 _SINGLE = {
     name: default
     for name, default in defaults_of(RunSpec).items()
@@ -198,7 +198,7 @@ def _spec_of(settings: Settings, keep: list[str]) -> RunSpec:
     tables = section(settings)
     tables.pop("steps", None)
     tables |= {"diets": "diets" in keep, "average_measures": bool(tables.get("measures"))}
-    spec = RunSpec(**tables)
+    spec = RunSpec(**tables, threads=1)  # a study gives its cores to other runs
     return replace(spec, genealogy=True) if "genealogy" in keep else spec
 
 

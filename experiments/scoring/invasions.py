@@ -37,7 +37,7 @@ def invade(newcomer: Mapping[str, Any], task: Invasion, seed: int, episodes: ran
         world_seed = task.world_seed(seed, episode)
         taken: list[int] = []
         try:
-            run = evolve(spec, steps=task.steps, seed=world_seed, progress=taken.append)
+            run = evolve(spec, steps=task.steps, seed=world_seed, progress=taken.append, threads=1)
         except (Exception, SystemExit) as error:
             only = range(episode, episode + 1)
             raise raised(task.name, only, sum(taken) + 1, culprit, error) from error
