@@ -64,7 +64,7 @@ def of_thread(core: Any, twins: Twins, thread: int) -> Any:
 
 
 @inline
-def _fetch_genome(core: Any, slot: int) -> None:
+def _fetch_genome(core: Any, slot: Any) -> None:
     """Ask for the start of a genome early. The processor foresees the rest by itself."""
     genomes = core.brains.genome
     for gene in range(0, min(genomes.shape[1], _GENES_AHEAD), 64 // genomes.itemsize):
@@ -81,7 +81,7 @@ def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Call
     """
 
     @inline
-    def bequeath(core: Any, slot: int, genes: Genes) -> None:
+    def bequeath(core: Any, slot: Any, genes: Genes) -> None:
         if core.lamarckian:
             learned(core, slot, genes)
         else:

@@ -102,7 +102,7 @@ def share_out(board: Board, task: Task, first: int, last: int, grain: int) -> No
         shares[number, _LAST] = min(first + grains * (number + 1) // count * grain, last)
         _publish(shares[number], _STATE, _OPEN)
     _publish(job, _ROUND, job[_ROUND] + 1)
-    _take_shares(job, shares, 0)
+    _take_shares(board, 0, len(shares))
     waits = 0
     for share in shares[:count]:
         while _latest(share, _STATE) != _DONE:
@@ -123,12 +123,12 @@ def share_out(board: Board, task: Task, first: int, last: int, grain: int) -> No
 def help_out(board: Board, thread: int) -> None:
     """The life of a helper, which ends once it has had nothing to do for some milliseconds."""
     interpreter = _release_interpreter()
-    seen = waits = 0
+    seen, waits, failed = 0, 0, len(board.shares)
     while waits < _SPINS + _IDLE_NAPS and thread < _latest(board.job, THREADS):
         waits += 1
         if _latest(board.job, _ROUND) != seen:
             seen, waits = _latest(board.job, _ROUND), 0
-            _take_shares(board.job, board.shares, thread)
+            failed = _take_shares(board, thread, failed)
         elif waits < _SPINS:
             _pause()
         else:
@@ -137,16 +137,24 @@ def help_out(board: Board, thread: int) -> None:
 
 
 @inline
-def _take_shares(job: NDArray[np.int64], shares: NDArray[np.int64], thread: int) -> None:
-    """Each thread starts with the same shares at every step, whose slots may be in its cache."""
-    count = _latest(job, _SHARES)
+def _take_shares(board: Board, thread: int, failed: int) -> int:
+    """Each thread starts with the same shares at every step, whose slots may be in its cache.
+
+    `failed`, which is returned, is the first share in which this thread has met an error. It does
+    no work beyond that, since it keeps the line of its latest error alone.
+    """
+    job, count = board.job, _latest(board.job, _SHARES)
     home = thread * count // _latest(job, THREADS)
     for turn in range(count):
-        share = shares[(home + turn) % count]
+        number = (home + turn) % count
+        share = board.shares[number]
         if _latest(share, _STATE) == _OPEN and _exchange(share, _STATE, _OPEN, _TAKEN):
             share[_THREAD] = thread
-            _attempt(job[_CODE], (job[_ARGUMENTS], share[_FIRST], share[_LAST], thread), share)
+            if number < failed:
+                _attempt(job[_CODE], (job[_ARGUMENTS], share[_FIRST], share[_LAST], thread), share)
+                failed = number if share[_ERROR] else failed
             _publish(share, _STATE, _DONE)
+    return failed
 
 
 @intrinsic
@@ -207,6 +215,7 @@ def _attempt(typing: Any, address: Any, arguments: Any, share: Any) -> Any:
         words = context.make_array(share)(context, builder, values[2]).data
         builder.store(builder.sext(status.code, cgutils.intp_t), words)
         error = builder.ptrtoint(status.excinfoptr, cgutils.intp_t)
+        error = builder.select(status.is_user_exc, error, cgutils.intp_t(0))
         builder.store(error, builder.gep(words, [cgutils.intp_t(_ERROR)]))
 
     return types.none(address, arguments, share), emit
