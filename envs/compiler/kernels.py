@@ -21,7 +21,7 @@ from numba.core import caching, cgutils, codegen, compiler, serialize
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
-from handaxe.envs.core.identity import Reach
+from handaxe.envs.core.identity import CodeWalk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -210,7 +210,7 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     @cached_property
     def _digest(self) -> str:
         """Taken at the first call, when all that the function refers to has been defined."""
-        reach = Reach(self._function)
+        reach = CodeWalk(self._function)
         # Operators and overloads are registered with numba, where no reference leads to them.
         files = {function.__code__.co_filename for function in reach.functions}
         names = "kernels", "lanes", "pinning", "calling"

@@ -31,7 +31,7 @@ _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "_abc_i
 _BOOKKEEPING |= {"__annotations__", "__dataclass_fields__", "__dataclass_params__", "__slotnames__"}
 
 
-class Reach:
+class CodeWalk:
     """Some functions, classes or data, and all that they refer to, as far as installed libraries.
 
     A library counts by its name and version. handaxe and the roots' own packages are no libraries.
@@ -39,7 +39,7 @@ class Reach:
 
     def __init__(self, *roots: object) -> None:
         self.functions: list[FunctionType] = []  # all that were reached, outside libraries
-        self._own = {"handaxe", *(_package(getattr(root, "__module__", "")) for root in roots)}
+        self._our_packages = {"handaxe", *(_package(getattr(root, "__module__", "")) for root in roots)}
         self._seen: dict[int, tuple[int, object]] = {}
         self._hash = hashlib.sha256()
         waiting = list(roots)
@@ -54,7 +54,7 @@ class Reach:
         package = _package(module)
         if str(module).startswith(_COMPILER):
             return True
-        if package in sys.stdlib_module_names or (package not in self._own and _installed(package)):
+        if package in sys.stdlib_module_names or (package not in self._our_packages and _installed(package)):
             self._note(module, getattr(sys.modules.get(package), "__version__", None))
             return True
         return False
@@ -67,7 +67,7 @@ class Reach:
             content = np.asarray(thing).tobytes()
             self._note(thing.dtype, thing.shape, hashlib.sha256(content).digest())
         elif isinstance(thing, set | frozenset):
-            self._note(sorted(Reach(item).digest for item in thing))
+            self._note(sorted(CodeWalk(item).digest for item in thing))
         elif isinstance(thing, tuple):
             self._note(len(thing), getattr(thing, "_fields", None))
             yield from thing
@@ -130,7 +130,7 @@ class Reach:
 
 def digest(*roots: object) -> str:
     """Changes with the code and data that `roots` reach, but not with comments or layout."""
-    return Reach(*roots).digest
+    return CodeWalk(*roots).digest
 
 
 def names_in(code: CodeType) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from handaxe.envs.compiler.program import CodeError, Program
 from handaxe.envs.core.checks import hint
 from handaxe.envs.core.declaring import Declaration, WithSettings, function_of, members
-from handaxe.envs.core.identity import Reach, names_in
+from handaxe.envs.core.identity import CodeWalk, names_in
 from handaxe.envs.foraging.traits import Locus, State, Trait, settings_named
 
 # Each hook, in the order of events, with what it takes after `self`.
@@ -139,7 +139,7 @@ def _methods(kind: type[Part]) -> dict[tuple[type, str], Any]:
 def _names_used(methods: Iterable[Any]) -> set[str]:
     """The names in the code of these methods, and of the functions that they call."""
     roots = [root for method in methods for root in (method, function_of(method))]
-    return {name for function in Reach(*roots).functions for name in names_in(function.__code__)}
+    return {name for function in CodeWalk(*roots).functions for name in names_in(function.__code__)}
 
 
 def _mistake(kind: type[Part], name: str, problem: str) -> PartError:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from handaxe.agents.artifact import LEARNERS, Social
 from handaxe.agents.artifact.chains import ArtifactProcess, Timetable
-from handaxe.agents.artifact.own import OwnProcess, defaults_of
+from handaxe.agents.artifact.user_process import UserProcess, defaults_of
 from handaxe.envs.artifact.config import (
     MAX_LENGTH,
     ArtifactConfig,
@@ -90,7 +90,7 @@ class ImprovementPlan:
         given = {name: keywords[name] for name in names if name in keywords}
         self.learner: ArtifactProcess
         if function:
-            self.learner = OwnProcess(function, given, self.compiled)
+            self.learner = UserProcess(function, given, self.compiled)
             self.learner_settings = self.learner.settings
         else:
             self.learner = LEARNERS[str(self.process)](**given)
@@ -141,7 +141,7 @@ class ImprovementPlan:
 
         config, learner = self.config, self.learner
         quadratic = config.spherical and config.landscape != "norm" and not config.exponentiated
-        if isinstance(learner, OwnProcess) or not quadratic:
+        if isinstance(learner, UserProcess) or not quadratic:
             return None
         given = self.learner_settings.copy()
         if isinstance(learner, Social):

@@ -6,7 +6,7 @@ from handaxe.experiments.reporting.page import Page, Picture, Section, settings_
 from handaxe.experiments.reporting.study_page import provenance_of, settings_tables
 from handaxe.experiments.reproduction.catalogue import in_order
 from handaxe.experiments.reproduction.claims import RULE
-from handaxe.experiments.reproduction.records import Record, figure_path, read_record
+from handaxe.experiments.reproduction.records import ReproductionRecord, figure_path, read_record
 from handaxe.experiments.reproduction.verdicts import Verdicts
 from handaxe.experiments.storage.keys import flatten
 from handaxe.experiments.studies import read_manifest
@@ -26,7 +26,7 @@ def reproduction_page(folders: list[Path]) -> Page:
     )
 
 
-def _section(folder: Path, record: Record) -> Section:
+def _section(folder: Path, record: ReproductionRecord) -> Section:
     command = f"handaxe reproduce {record.name}{' --full' * (record.size == 'full')}"
     provenance = {"command": f"{command} --seed {record.seed}", **flatten(record.provenance)}
     tables, warnings = [], []

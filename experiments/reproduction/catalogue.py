@@ -7,7 +7,7 @@ from handaxe.experiments.reproduction.classics import CLASSICS
 from handaxe.experiments.reproduction.extensions import EXTENSIONS
 from handaxe.experiments.reproduction.papers import PAPERS
 from handaxe.experiments.reproduction.plan import Reproduction
-from handaxe.experiments.reproduction.records import Record
+from handaxe.experiments.reproduction.records import ReproductionRecord
 
 REPRODUCTIONS = {entry.name: entry for entry in (*PAPERS, *CLASSICS, *EXTENSIONS)}
 GROUPS = {
@@ -25,11 +25,11 @@ def named(names: str | Iterable[str]) -> list[Reproduction]:
     return [entry for entry in REPRODUCTIONS.values() if asked & {entry.name, entry.group, "all"}]
 
 
-def in_order(records: Iterable[Record]) -> list[Record]:
+def in_order(records: Iterable[ReproductionRecord]) -> list[ReproductionRecord]:
     """The papers first, and then in the catalogue's order, with unknown names last."""
     places = {name: place for place, name in enumerate(REPRODUCTIONS)}
 
-    def place(record: Record) -> tuple[bool, int]:
+    def place(record: ReproductionRecord) -> tuple[bool, int]:
         return not record.paper, places.get(record.name, len(places))
 
     return sorted(records, key=place)

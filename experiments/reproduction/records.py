@@ -37,7 +37,7 @@ class Description:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record(Description):
+class ReproductionRecord(Description):
     size: str
     seed: int
     studies: dict[str, int]  # the subfolders, and how many runs each is to hold
@@ -55,17 +55,17 @@ def figure_path(folder: Path, index: int, kind: str = "png") -> Path:
     return folder / f"figure-{index + 1}.{kind}"
 
 
-def write_record(folder: Path, record: Record) -> None:
+def write_record(folder: Path, record: ReproductionRecord) -> None:
     FORMAT.write(folder / RECORD, asdict(record))
 
 
-def read_record(folder: Path) -> Record:
+def read_record(folder: Path) -> ReproductionRecord:
     stored = FORMAT.read(folder / RECORD)
     stored["claims"] = [
         Claim(**claim | {"cases": [Case(*case) for case in claim["cases"]]})
         for claim in stored["claims"]
     ]
-    return Record(**{name: stored[name] for name in Record.__dataclass_fields__})
+    return ReproductionRecord(**{name: stored[name] for name in ReproductionRecord.__dataclass_fields__})
 
 
 def recorded_folders(folder: Path) -> list[Path]:

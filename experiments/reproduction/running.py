@@ -13,7 +13,7 @@ from handaxe.experiments.analysis.figures import FORMATS, save_figure
 from handaxe.experiments.analysis.plots import styled
 from handaxe.experiments.reproduction import records
 from handaxe.experiments.reproduction.plan import Lab, Reproduction, Size
-from handaxe.experiments.reproduction.records import LEFT_OUT, Record, read_record, write_record
+from handaxe.experiments.reproduction.records import LEFT_OUT, ReproductionRecord, read_record, write_record
 from handaxe.experiments.storage.provenance import environment, timestamp
 from handaxe.experiments.studies import Cluster, Study, run_study
 from handaxe.experiments.studies.folder import Folder
@@ -30,7 +30,7 @@ def run_reproductions(
     formats: Collection[str] = (),
     progress: bool = False,
     allow_new_code: bool = False,
-) -> list[Record]:
+) -> list[ReproductionRecord]:
     _check_folder(folder, size, seed)
     plans = []
     for reproduction in chosen:
@@ -66,7 +66,7 @@ def run_reproductions(
     return finished
 
 
-def _store(lab: Lab, blank: Record, formats: Collection[str]) -> Record:
+def _store(lab: Lab, blank: ReproductionRecord, formats: Collection[str]) -> ReproductionRecord:
     for index, (figure, _) in enumerate(lab.figures):
         for kind in FORMATS:
             path = records.figure_path(lab.folder, index, kind)
@@ -93,8 +93,8 @@ def _extinctions(study: Path) -> Iterator[str]:
         yield f"{count} of {manifest['replicates']} runs of “{study.name}”{where}"
 
 
-def _blank(reproduction: Reproduction, size: Size, seed: int, studies: dict[str, Study]) -> Record:
-    return Record(
+def _blank(reproduction: Reproduction, size: Size, seed: int, studies: dict[str, Study]) -> ReproductionRecord:
+    return ReproductionRecord(
         **{field.name: getattr(reproduction, field.name) for field in fields(records.Description)},
         size=size.name,
         seed=seed,

@@ -12,7 +12,7 @@ from handaxe.envs.core.checks import user_path
 from handaxe.experiments.analysis.plots import COLOURS, panel_or_new
 from handaxe.experiments.reproduction.catalogue import in_order
 from handaxe.experiments.reproduction.claims import SOURCES, tally
-from handaxe.experiments.reproduction.records import Record, read_record, recorded_folders
+from handaxe.experiments.reproduction.records import ReproductionRecord, read_record, recorded_folders
 
 _COLUMNS = (
     *("name", "group", "claim", "source", "verdict", "measure", "criterion"),
@@ -35,7 +35,7 @@ class Verdicts(pd.DataFrame):
     """
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> Self:
+    def of(cls, records: Iterable[ReproductionRecord]) -> Self:
         rows = [
             (
                 *(record.name, record.group, claim.statement, claim.source, claim.verdict),

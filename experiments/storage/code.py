@@ -22,7 +22,7 @@ import handaxe.agents
 import handaxe.envs
 from handaxe.envs.core.checks import user_path
 from handaxe.envs.core.files import IMPORTED_AT, fingerprint, sha256
-from handaxe.envs.core.identity import Reach
+from handaxe.envs.core.identity import CodeWalk
 from handaxe.envs.core.names import UnknownName, name_of, resolve
 from handaxe.experiments.storage.keys import split
 from handaxe.experiments.storage.modules import allow_imports_from_here, user_files
@@ -169,7 +169,7 @@ def our_source() -> str:
     return f"{found}, edited after process {_THIS_PROCESS} began" if stale else found
 
 
-class _UserCode(Reach):
+class _UserCode(CodeWalk):
     """The walk stops at handaxe, and looks into libraries' objects, such as a trained model."""
 
     def __init__(self, root: object, module: str) -> None:
@@ -226,13 +226,13 @@ class _UserCode(Reach):
         return tuple(list(part) if isinstance(part, Iterator) else part for part in parts)
 
 
-def _walk(name: str) -> Reach:
+def _walk(name: str) -> CodeWalk:
     """Our own source is walked only where the user has named something in it."""
     thing, module = resolve("code", name), name.partition(":")[0]
-    return Reach(thing) if module.startswith("handaxe.") else _UserCode(thing, module)
+    return CodeWalk(thing) if module.startswith("handaxe.") else _UserCode(thing, module)
 
 
-def _unfilled(walk: Reach) -> tuple[str, dict[str, str]]:
+def _unfilled(walk: CodeWalk) -> tuple[str, dict[str, str]]:
     return _filled.get(walk.digest, (walk.digest[:12], {}))
 
 

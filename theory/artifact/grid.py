@@ -34,7 +34,7 @@ class JumpProcess(Protocol):
 
 
 @dataclass(frozen=True)
-class Grid:
+class DistanceGrid:
     """Cells of equal width, and the start as one more state at the end."""
 
     distances: Floats  # [state] the cells' midpoints, then the start
@@ -70,7 +70,7 @@ def build_grid(
     horizon: float = math.inf,
     threshold: float | None = None,
     most_cells: float = math.inf,
-) -> Grid:
+) -> DistanceGrid:
     """Cover every distance that matters within `horizon` trials of the start or the threshold."""
     trials, dimensions = process.trial_law, process.trial_law.dimensions
     weakest, strongest = (process.selection + pull for pull in trials.pull_range)
@@ -114,7 +114,7 @@ def build_grid(
     offsets = np.arange(cells + 2) * width
     moves = sparse.csr_array((chances.ravel(), columns.ravel(), offsets), shape=(cells + 1,) * 2)
     moves.eliminate_zeros()
-    return Grid(distances, spacing, moves)
+    return DistanceGrid(distances, spacing, moves)
 
 
 def _rate(process: JumpProcess, new: Floats, current: float | Floats) -> Any:

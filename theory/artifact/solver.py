@@ -14,7 +14,7 @@ from scipy.sparse import linalg
 from handaxe.envs.artifact.config import MAX_LENGTH, length
 from handaxe.envs.core.checks import real
 from handaxe.theory.arguments import Floats, axes_or_new, counts, distances
-from handaxe.theory.artifact.grid import Grid, Matrix, build_grid, propagate, share_within
+from handaxe.theory.artifact.grid import DistanceGrid, Matrix, build_grid, propagate, share_within
 from handaxe.theory.artifact.process import Process
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ class RadialSolver:
         return float(weights @ grid.leaving)
 
     @cached_property
-    def _stationary(self) -> tuple[Grid, Floats, Floats]:
+    def _stationary(self) -> tuple[DistanceGrid, Floats, Floats]:
         """A grid, with the stationary chance and the standard score of each of its distances."""
         law = self.process.exact
         grid = self._grid(law.mean(), math.inf)
@@ -161,7 +161,7 @@ class RadialSolver:
         deviations = grid.distances - weights @ grid.distances
         return grid, weights, deviations / math.sqrt(weights @ deviations**2)
 
-    def _grid(self, start: float, horizon: float, threshold: float | None = None) -> Grid:
+    def _grid(self, start: float, horizon: float, threshold: float | None = None) -> DistanceGrid:
         return build_grid(self.process, self.refinement, start, horizon, threshold)
 
     def _passage(self, start: float, threshold: float, horizon: float) -> tuple[Matrix, Floats]:

@@ -22,7 +22,7 @@ class NotModelled(ValueError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plasticity:
+class EvolvingPlasticity:
     initial: float
     mutation: float
     cost: float
@@ -47,7 +47,7 @@ class Settings:
     aptitude_mutation: float
     skill_gain: float
     success_exponent: float
-    plasticity: Plasticity | None
+    plasticity: EvolvingPlasticity | None
     well_mixed: bool
     move_chance: float
 
@@ -120,7 +120,7 @@ def read_settings(world: Mapping[str, Any], well_mixed: bool, move_chance: float
         elif name not in ("season_length", "parts", *_UNSEEN) and value != field.default:
             raise NotModelled(f"the theory does not model {name}={value!r}, only {field.default!r}")
     read["max_population"] = cap
-    read["plasticity"] = Plasticity(**plasticity) if plasticity else None
+    read["plasticity"] = EvolvingPlasticity(**plasticity) if plasticity else None
     read["season_lengths"] = tuple(seasons.get("lengths") or [config.season_length] * 2)
     read["max_energy"] = float(config.max_energy or config.max_age)
     read["well_mixed"] = flag("well_mixed", well_mixed) or "mixing" in config.parts

@@ -12,7 +12,7 @@ import pytest
 from artifact_laws import follows
 
 from handaxe import theory
-from handaxe.agents.artifact.own import state_words
+from handaxe.agents.artifact.user_process import state_words
 from handaxe.envs.core.settings import Between
 from handaxe.experiments import improve, load, run_study
 from handaxe.experiments.improvement import Improvement, ImprovementPlan

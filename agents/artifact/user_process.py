@@ -54,7 +54,7 @@ def defaults_of(function: Function) -> dict[str, Any]:
     return {parameter.name: parameter.default for parameter in parameters[2:]}
 
 
-class OwnProcess(ArtifactProcess):
+class UserProcess(ArtifactProcess):
     """A lone learner whose trials come from `function`."""
 
     def __init__(self, function: Function, given: Mapping[str, Any], compiled: bool = True) -> None:
@@ -66,7 +66,7 @@ class OwnProcess(ArtifactProcess):
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OwnProcess, (self.function, self.settings, self._may_compile)
+        return UserProcess, (self.function, self.settings, self._may_compile)
 
     @property
     def compiled(self) -> bool:
