@@ -39,7 +39,10 @@ class CodeWalk:
 
     def __init__(self, *roots: object) -> None:
         self.functions: list[FunctionType] = []  # all that were reached, outside libraries
-        self._our_packages = {"handaxe", *(_package(getattr(root, "__module__", "")) for root in roots)}
+        self._our_packages = {
+            "handaxe",
+            *(_package(getattr(root, "__module__", "")) for root in roots),
+        }
         self._seen: dict[int, tuple[int, object]] = {}
         self._hash = hashlib.sha256()
         waiting = list(roots)
@@ -54,7 +57,9 @@ class CodeWalk:
         package = _package(module)
         if str(module).startswith(_COMPILER):
             return True
-        if package in sys.stdlib_module_names or (package not in self._our_packages and _installed(package)):
+        if package in sys.stdlib_module_names or (
+            package not in self._our_packages and _installed(package)
+        ):
             self._note(module, getattr(sys.modules.get(package), "__version__", None))
             return True
         return False

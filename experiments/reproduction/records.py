@@ -65,7 +65,9 @@ def read_record(folder: Path) -> ReproductionRecord:
         Claim(**claim | {"cases": [Case(*case) for case in claim["cases"]]})
         for claim in stored["claims"]
     ]
-    return ReproductionRecord(**{name: stored[name] for name in ReproductionRecord.__dataclass_fields__})
+    return ReproductionRecord(
+        **{name: stored[name] for name in ReproductionRecord.__dataclass_fields__}
+    )
 
 
 def recorded_folders(folder: Path) -> list[Path]:

@@ -13,7 +13,12 @@ from handaxe.experiments.analysis.figures import FORMATS, save_figure
 from handaxe.experiments.analysis.plots import styled
 from handaxe.experiments.reproduction import records
 from handaxe.experiments.reproduction.plan import Lab, Reproduction, Size
-from handaxe.experiments.reproduction.records import LEFT_OUT, ReproductionRecord, read_record, write_record
+from handaxe.experiments.reproduction.records import (
+    LEFT_OUT,
+    ReproductionRecord,
+    read_record,
+    write_record,
+)
 from handaxe.experiments.storage.provenance import environment, timestamp
 from handaxe.experiments.studies import Cluster, Study, run_study
 from handaxe.experiments.studies.folder import Folder
@@ -93,7 +98,9 @@ def _extinctions(study: Path) -> Iterator[str]:
         yield f"{count} of {manifest['replicates']} runs of “{study.name}”{where}"
 
 
-def _blank(reproduction: Reproduction, size: Size, seed: int, studies: dict[str, Study]) -> ReproductionRecord:
+def _blank(
+    reproduction: Reproduction, size: Size, seed: int, studies: dict[str, Study]
+) -> ReproductionRecord:
     return ReproductionRecord(
         **{field.name: getattr(reproduction, field.name) for field in fields(records.Description)},
         size=size.name,

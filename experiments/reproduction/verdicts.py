@@ -12,7 +12,11 @@ from handaxe.envs.core.checks import user_path
 from handaxe.experiments.analysis.plots import COLOURS, panel_or_new
 from handaxe.experiments.reproduction.catalogue import in_order
 from handaxe.experiments.reproduction.claims import SOURCES, tally
-from handaxe.experiments.reproduction.records import ReproductionRecord, read_record, recorded_folders
+from handaxe.experiments.reproduction.records import (
+    ReproductionRecord,
+    read_record,
+    recorded_folders,
+)
 
 _COLUMNS = (
     *("name", "group", "claim", "source", "verdict", "measure", "criterion"),
