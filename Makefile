@@ -45,7 +45,8 @@ types: .venv/dev-installed
 
 bench: export OMP_NUM_THREADS = 1
 bench: .venv/bench-installed
-	@for name in evolution parts classics predictions learners views artifact startup studies report; do \
+	@for name in evolution threads parts classics learners brains views artifact predictions \
+		invasions startup studies report; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 	@$(BIN)/python benchmarks/scorecard.py --time
 

@@ -1,14 +1,11 @@
 """Speed and memory of `improve`, and the speed of the `tools` part."""
 
-import json
-import sys
 import tracemalloc
 from functools import partial
 
 import numpy as np
-from released import in_turn, serve
 from scipy.special import expit
-from timing import ROUNDS, print_table, rates
+from timing import print_table, rates
 
 from handaxe.envs import ForagingConfig
 from handaxe.envs.artifact.transmission import links_of
@@ -85,22 +82,15 @@ def moran(population, **settings):
     return trials * chains
 
 
-def moran_job(name):
-    """The job that is named by its settings, in JSON."""
-    return partial(moran, **json.loads(name))
-
-
 def transmission():
     """A named network is built once, in the round that warms up."""
     variants = [
         {"network": name} for name in ("complete", "ring", "lattice", "star", "small_world")
     ]
-    plain = [{"population": size} for size in POPULATIONS]
     for settings in [*variants, {"models": 3}, {"copy_error": 0.01}, {"optimum_drift": 0.001}]:
-        jobs = {json.dumps(own | settings): json.dumps(own) for own in plain}
-        paired = in_turn(__file__, jobs, ROUNDS).values()
+        jobs = {str(size): partial(moran, size, **settings) for size in POPULATIONS}
         [(name, value)] = settings.items()
-        yield f"`{name}={value!r}`", *(f"{own.now / 1e6:.1f} ({own.ratio:.2f}×)" for own in paired)
+        yield f"`{name}={value!r}`", *(f"{rate / 1e6:.1f}" for rate in rates(jobs).values())
 
 
 def network_memory():
@@ -136,9 +126,7 @@ def tools():
     yield f"{plain / 1e6:.1f}", f"{with_tools / 1e6:.1f}", f"{with_tools / plain:.2f}"
 
 
-if __name__ == "__main__" and sys.argv[1:] == ["serve"]:
-    serve(moran_job)
-elif __name__ == "__main__":
+if __name__ == "__main__":
     print_table(
         f"Trial and error over {CHAINS:,} chains, in millions of trials a second",
         ["dimensions", "NumPy", "`improve`, every trait", "`improve`, distance alone"],
@@ -155,7 +143,7 @@ elif __name__ == "__main__":
         memory(),
     )
     print_table(
-        "The Moran process at μ = 0.01, in millions of trials a second, and against the release",
+        "The Moran process at μ = 0.01, in millions of trials a second",
         ["setting", *(f"N = {size:,}" for size in POPULATIONS)],
         transmission(),
     )

@@ -154,7 +154,7 @@ BRAINS: dict[str, tuple[Any, dict[str, Any]]] = {
 def living(learner: Any, settings: dict[str, Any]) -> tuple[Callable[[], float], float]:
     """A job that takes more steps, and the CPU seconds until the first step was done."""
     began = time.process_time()
-    run = Evolution(ForagingConfig(), learner, seed=1, learner_settings=settings)
+    run = Evolution(ForagingConfig(), learner, seed=1, threads=1, learner_settings=settings)
     run.advance(1)
     wait = time.process_time() - began
     run.advance(400)

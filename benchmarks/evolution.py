@@ -10,8 +10,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import released
-from timing import print_table, rates
+from timing import print_table, rates, run_python
 
 from handaxe.envs import ForagingConfig
 from handaxe.experiments import Evolution, evolve
@@ -31,12 +30,12 @@ def constant(agents: int, **fields: Any) -> ForagingConfig:
 
 
 def whole_run(learner: str) -> Callable[[], float]:
-    return lambda: evolve(learner=learner, steps=3001, seed=1).agent_steps
+    return lambda: evolve(learner=learner, steps=3001, seed=1, threads=1).agent_steps
 
 
 def settled(config: ForagingConfig, agent_steps: float = 1e7) -> Callable[[], float]:
     """More steps of a perceptron population that has had time to fill its world."""
-    evolution = Evolution(config, seed=1)
+    evolution = Evolution(config, seed=1, threads=1)
     evolution.advance(400)
     steps = max(round(agent_steps / evolution.world.population), 50)
 
@@ -49,7 +48,7 @@ def settled(config: ForagingConfig, agent_steps: float = 1e7) -> Callable[[], fl
 
 
 def with_feature(**keywords: Any) -> Callable[[], float]:
-    return lambda: evolve(steps=3001, seed=1, **keywords).agent_steps
+    return lambda: evolve(steps=3001, seed=1, threads=1, **keywords).agent_steps
 
 
 def cartpoles() -> Callable[[], float]:
@@ -70,27 +69,6 @@ def learners() -> None:
             (name, f"{rate / 1e6:.1f}", f"{rate / measured[peer]:.2f}")
             for name, rate in measured.items()
         ],
-    )
-
-
-PLAIN = {f"`{name}`": whole_run(name) for name in ("reactive", "perceptron", "tabular")}
-PLAIN["`perceptron`, 100 agents"] = lambda: evolve(constant(100), steps=30_001, seed=1).agent_steps
-
-
-def serve() -> None:
-    released.serve(PLAIN.__getitem__)
-
-
-def against_release() -> None:
-    medians = released.in_turn(__file__, {name: name for name in PLAIN})
-    rows = [
-        (name, f"{then / 1e6:.1f}", f"{now / 1e6:.1f}", f"{ratio:.2f}")
-        for name, (then, now, ratio) in medians.items()
-    ]
-    print_table(
-        "Evolution without parts, in million agent-steps a second",
-        ["", "release 0.1.0", "now", "ratio"],
-        rows,
     )
 
 
@@ -134,7 +112,7 @@ def long_genealogy() -> dict[str, float]:
 
 
 def genealogy() -> None:
-    figures = json.loads(released.run_python(__file__, "long_genealogy", released=False)[0])
+    figures = json.loads(run_python(__file__, "long_genealogy")[0])
     print_table(
         "The genealogy of 2,000 agents over 100,000 steps",
         ["births", "nodes kept", "peak MB of the whole process"],
@@ -149,7 +127,7 @@ def sizes() -> None:
         "2,000 agents, food in 100 of 400 cells": ForagingConfig(food_sources=100),
         "100 agents, 1 to 10 units in 40 cells": constant(100, food_sources=40, max_food=10),
         "20,000 agents": scaled(20_000),
-        "200,000 agents": scaled(200_000),
+        "300,000 agents": scaled(300_000),
     }
     measured = rates({name: settled(config) for name, config in worlds.items()})
     base = measured["2,000 agents"]
@@ -177,7 +155,7 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    everything = "learners", "against_release", "features", "genealogy", "sizes", "memory"
+    everything = "learners", "features", "genealogy", "sizes", "memory"
     for part in sys.argv[1:] or everything:
         if figures := globals()[part]():
             print(json.dumps(figures))

@@ -6,13 +6,13 @@ import tempfile
 from pathlib import Path
 
 from evolution import settled
-from released import ROOT, run_python
-from timing import print_table, rates
+from timing import print_table, rates, run_python
 
 from handaxe.envs import ForagingConfig
 from handaxe.envs.foraging.parts import Action, Individual, Part, World
 
-sys.path.insert(0, str(ROOT / "examples"))
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+sys.path.insert(0, str(EXAMPLES))
 
 
 class Toil(Part):
@@ -75,12 +75,12 @@ def speeds() -> None:
 def waits() -> None:
     """A comment that no earlier run has used makes the example a new part."""
     with tempfile.TemporaryDirectory() as folder:
-        source = (ROOT / "examples" / "disease.py").read_text("utf-8")
+        source = (EXAMPLES / "disease.py").read_text("utf-8")
         Path(folder, "disease.py").write_text(f"# {os.urandom(8).hex()}\n{source}", "utf-8")
         starts = {"no parts": {}, "first start": {"disease:Disease": {}}}
         starts["second start"] = starts["first start"]
         seconds = {
-            name: run_python("-c", START.format(parts), released=False, PYTHONPATH=folder)[1]
+            name: run_python("-c", START.format(parts), PYTHONPATH=folder)[1]
             for name, parts in starts.items()
         }
     print_table(

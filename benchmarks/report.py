@@ -1,12 +1,9 @@
 """`handaxe report` beside the `handaxe run` that made its study, each as a whole command."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from timing import print_table
+from timing import print_table, run_python
 
 COSTS = """
 steps = 1500
@@ -32,10 +29,8 @@ STUDIES = {
 
 
 def cpu_seconds(*arguments):
-    command = [sys.executable, "-c", "from handaxe.experiments.cli import main; main()"]
-    before = sum(os.times()[2:4])  # of child processes, in user and system mode
-    subprocess.run([*command, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return sum(os.times()[2:4]) - before
+    command = "from handaxe.experiments.cli import main; main()"
+    return run_python("-c", command, *arguments)[1]
 
 
 if __name__ == "__main__":

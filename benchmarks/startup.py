@@ -1,13 +1,14 @@
-"""How long a new process takes to be of use, once the kernels are compiled."""
+"""How long a new process takes to be of use, with the kernels compiled and without."""
 
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
-from timing import ROUNDS, print_table
+from timing import ROUNDS, print_table, run_python
 
 HANDAXE = str(Path(sys.executable).with_name("handaxe"))
 RESET = "import gymnasium; gymnasium.make('{}').reset(seed=1)"
@@ -28,7 +29,8 @@ COMMANDS = {
     "`handaxe demo`": [HANDAXE, "demo"],
 }
 
-if __name__ == "__main__":
+
+def warm() -> None:
     samples: dict[str, list[float]] = {name: [] for name in COMMANDS}
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(ROUNDS + 1):
@@ -42,3 +44,21 @@ if __name__ == "__main__":
         ["", "seconds", "times CartPole"],
         [(name, f"{took:.2f}", f"{took / seconds[PEER]:.1f}") for name, took in seconds.items()],
     )
+
+
+def cold() -> None:
+    programs = {
+        "first `reset`, Forager-v0": ["-c", RESET.format("handaxe.envs:handaxe/Forager-v0")],
+        "`evolve(steps=10)`": ["-c", "from handaxe.experiments import evolve; evolve(steps=10)"],
+        "`handaxe demo`": [HANDAXE, "demo"],
+    }
+    rows = []
+    for name, arguments in programs.items():
+        with tempfile.TemporaryDirectory() as empty, chdir(empty):
+            rows.append((name, f"{run_python(*arguments, NUMBA_CACHE_DIR=empty)[1]:.1f}"))
+    print_table("The first start, which compiles", ["", "CPU seconds"], rows)
+
+
+if __name__ == "__main__":
+    warm()
+    cold()

@@ -1,6 +1,9 @@
 """What every benchmark shares: rounds that alternate between contenders, and one table."""
 
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 
@@ -24,6 +27,13 @@ def rates(jobs: Mapping[str, Callable[[], float]], rounds: int = ROUNDS) -> dict
         for name, job in jobs.items():
             samples[name].append(rate(job))
     return {name: statistics.median(values[1:]) for name, values in samples.items()}
+
+
+def run_python(*arguments: object, **variables: str) -> tuple[str, float]:
+    """What `python arguments...` prints, and its CPU seconds."""
+    command, before = [sys.executable, *map(str, arguments)], sum(os.times()[2:4])
+    printed = subprocess.check_output(command, env=os.environ | variables, text=True)
+    return printed, sum(os.times()[2:4]) - before
 
 
 def print_table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
