@@ -60,7 +60,7 @@ class SavedWorld:
 
     @property
     def learner(self) -> str:
-        """A built-in name, or a `module:name`."""
+        """A built-in name, or the import path of a class."""
         return str(self.spec.learner)
 
     @property
