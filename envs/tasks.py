@@ -17,7 +17,7 @@ class _TaskEnv(NamedTuple):
 
 def _artifact(version: int, dimensions: int, **changes: Any) -> _TaskEnv:
     # A blind learner settles at z² = n/2, so the start is on average 8 times too far out in z².
-    options = {"dimensions": dimensions, "sensitivity": 1.0, "optimum_spread": 2.0}
+    options: dict[str, Any] = {"dimensions": dimensions, "sensitivity": 1.0, "optimum_spread": 2.0}
     options |= {"max_step": 0.5, "tier": "standard", "scaled": True}
     for name in changes.get("vary", ()):  # so that a user's value comes after the range, and holds
         options.pop(name, None)

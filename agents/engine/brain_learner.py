@@ -264,8 +264,8 @@ def _founders(placed: Mapping[str, Placed], spec: LearnerSpec) -> thinking.Rows:
     for declared, span in placed.values():
         initial, shape = declared.initial, rows[:, span].shape
         if isinstance(initial, Normal):
-            hit = generator.random(shape) < initial.rate
-            drawn = np.where(hit, generator.normal(0, initial.sd, shape), 0)
+            hit = generator.random(shape) < float(initial.rate)
+            drawn = np.where(hit, generator.normal(0, float(initial.sd), shape), 0)
             rows[:, span] = drawn.clip(declared.low, declared.high)
         else:
             rows[:, span] = initial.ravel()

@@ -21,6 +21,7 @@ from handaxe.envs.core.arrays import checked_births
 from handaxe.envs.core.threads import MOST_THREADS, no_team
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
+from handaxe.envs.foraging.state import World
 from handaxe.envs.foraging.stepping import step_once
 from handaxe.envs.foraging.traits import Trait
 from handaxe.envs.streams import Stream
@@ -201,7 +202,8 @@ class Link:
         kinds: NDArray[np.float64],
         families: NDArray[np.int64],
     ) -> None:
-        self.world_core, self.team = world.core, Team(world)
+        self.world_core: World | None = world.core
+        self.team = Team(world)
         self.shares_work = all(each.shares_work and each.spec.compiled for each in learners)
         self._learners, self._cores = learners, [learner.pinned for learner in learners]
         self._twins: list[list[CompiledLearner]] = []  # [thread][kind]

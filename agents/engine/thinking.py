@@ -138,8 +138,8 @@ def kernels_for(acting: Any, learning: Any, actions: int) -> Kernels:
             transition = before[slot], taken[slot], rewards[slot], after[slot], ended[slot]
             teach(core.brains, np.uint64(slot), key, transition)
 
-    think, act, learn = (kernel(turns, allocates=True) for turns in (think, act, learn))
-    return Kernels(think, breed, act, learn)
+    allocating = partial(kernel, allocates=True)
+    return Kernels(allocating(think), breed, allocating(act), allocating(learn))
 
 
 @inline

@@ -81,9 +81,10 @@ def _inline_inner_functions(code: Any) -> None:
     """Comprehensions are among them. numba's own pass would also drop code that can raise."""
     for inlined in range(_MOST_INLINED + 1):
         calls = ((block, s, _to_inline(code, s.value)) for block, s in _assignments(code))
-        block, statement, function = next((call for call in calls if call[2]), (None,) * 3)
-        if function is None:
+        first = next((call for call in calls if call[2]), None)
+        if first is None:
             break
+        block, statement, function = first
         is_ours = not isinstance(function, ir.Expr)
         if inlined == _MOST_INLINED or not (is_ours or _is_simple(code, statement.value, function)):
             problem = (

@@ -40,7 +40,7 @@ def all_below(actions: NDArray[np.int64], count: int) -> bool:
     """From 0 on. NumPy's `min` and `max` would take longer than a step of many worlds."""
     bad = 0
     for index in range(actions.size):
-        bad += np.uint64(actions[index]) >= np.uint64(count)
+        bad += int(np.uint64(actions[index]) >= np.uint64(count))
     return bad == 0
 
 

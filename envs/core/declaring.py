@@ -28,7 +28,7 @@ class Setting(NamedTuple):
     default: Any
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass_transform(eq_default=False, kw_only_default=True)
 class WithSettings:
     """Takes its settings as keywords, checks them, and keeps them, read-only, in `vars(self)`.
 

@@ -230,7 +230,7 @@ def _share_slots(world: Any, block: Any, key: Any) -> Any:
 
 
 @inline
-def list_slots(slots: NDArray[np.uint32], length: int, start: int, bits: int) -> int:
+def list_slots(slots: NDArray[np.uint32], length: int, start: int | np.int64, bits: int) -> int:
     """Append `start` plus the position of each set bit, and return the new length."""
     end = length + count_bits(bits)
     # Few bits are set. Writing three whether or not they are there saves a mispredicted branch.

@@ -99,8 +99,9 @@ class Island(Evolution):
         leavers = rng.binomial(population, islands.migration_rate)
         if islands.topology != "line":
             return islands.destinations(self._number, leavers, rng)
-        each_way = min((leavers + rng.integers(2)) // 2, population // 2)
-        return (self._number + np.repeat([-1, 1], each_way)).clip(0, islands.count - 1)
+        each_way = min((leavers + int(rng.integers(2))) // 2, population // 2)
+        neighbours = max(self._number - 1, 0), min(self._number + 1, islands.count - 1)
+        return np.repeat(neighbours, each_way)
 
     def _generator(self, purpose: int, number: int | None = None) -> np.random.Generator:
         """A separate stream for each migration, so that a checkpoint need hold none."""

@@ -211,7 +211,7 @@ def _filled(spec: RunSpec, steps: int, learner: LearnerFacts) -> tuple[Settings,
         defaults |= _learner_defaults(type(checked))  # type: ignore[arg-type]
     elif spec.learner in BRAINS and checked:
         of_learner |= vars(checked)
-        usual = checked.defaults() | {"heritable": {}}
+        usual: dict[str, Any] = checked.defaults() | {"heritable": {}}
         defaults |= _plain_defaults({OF_LEARNER + name: usual[name] for name in usual})
     tables = {
         "world": vars(spec.world),

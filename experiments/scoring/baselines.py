@@ -66,7 +66,7 @@ class _Brains:
 
     def act(self, observations: Any) -> Any:
         self._seen = self._encoding.rows(observations)
-        self._chosen = self._learner.act(self._seen, self._everyone)
+        self._chosen = np.asarray(self._learner.act(self._seen, self._everyone))
         return self._chosen + self._first_action if self._first_action else self._chosen
 
     def learn(self, before: Any, actions: Any, rewards: Any, after: Any, terminated: Any) -> None:

@@ -37,11 +37,11 @@ def onto_cube(changes: Floats) -> Floats:
     """The actions that make these changes, which are in units of `max_step`."""
     largest = np.maximum(np.abs(changes).max(axis=1, keepdims=True), 1e-300)
     stretch = np.linalg.norm(changes, axis=1, keepdims=True) / largest
-    return np.clip(changes * stretch, -1, 1)
+    return np.asarray(np.clip(changes * stretch, -1, 1))
 
 
 def unsquashed(shown: Floats) -> Floats:
-    return _HALF_WAY * shown / (1 - np.abs(shown))
+    return np.asarray(_HALF_WAY * shown / (1 - np.abs(shown)))
 
 
 @kernel

@@ -305,7 +305,7 @@ class _LinkedPart:
         fields["_listings"] = Field(world.parts.listings)
         for key in ("living", "rank", "order", "place", "by_id"):
             fields[f"_{key}"] = Field(getattr(world.parts, key), None, (None,))
-        room = {"food": world.grid.food, "placed": world.parts.placed}
+        room: dict[str, Any] = {"food": world.grid.food, "placed": world.parts.placed}
         room["changed"] = world.parts.changed
         for name in self._weights:
             room[f"totals_of_{name}"] = np.zeros(world.agents.alive.size + 1)

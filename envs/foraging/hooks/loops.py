@@ -130,8 +130,8 @@ def list_by_id(world: World, _: int, __: int, ___: int, ____: int) -> None:
         starts[chain] = -1
     for slot in range(world.tally[EXTENT]):
         if agents.alive[slot]:
-            chain = np.uint64(agents.id[slot] & (count - 1))
-            chains[slot], starts[chain] = starts[chain], slot
+            joined = np.uint64(agents.id[slot] & (count - 1))
+            chains[slot], starts[joined] = starts[joined], slot
 
 
 @kernel

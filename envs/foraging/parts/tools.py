@@ -91,7 +91,7 @@ class Tools(Part):
     def idle_settings(self, config: ForagingConfig) -> dict[str, str]:
         innovates = self.innovation_rate > 0 or self.innovation_mutation is not None
         copies = self.copying_rate > 0 or self.copying_mutation is not None
-        idle = {}
+        idle: dict[str, str] = {}
         if not innovates:
             idle |= dict.fromkeys(("step_size", "cost"), "innovation_rate is 0")
         if not copies:

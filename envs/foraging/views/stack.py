@@ -117,7 +117,7 @@ def _begin(worlds: World, chosen: NDArray[np.bool_], blanks: NDArray[np.int64]) 
             populate(row_of(worlds, index), 1)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointers = (builder.inttoptr(address, cgutils.voidptr_t) for address in values[:2])
