@@ -20,7 +20,7 @@ from timing import print_table
 from handaxe.agents.engine.team import usable_threads
 from handaxe.envs import ForagingConfig
 from handaxe.envs.compiler.kernels import address_of
-from handaxe.envs.core.threads import Board, Task, new_board, run_alone
+from handaxe.envs.compiler.threads import Board, Task, new_board, run_alone
 from handaxe.experiments import Evolution
 
 os.environ.pop("OMP_NUM_THREADS", None)  # `make bench` sets it, and the default would obey

@@ -17,8 +17,8 @@ from handaxe.agents.protocol import LearnerSpec, is_built_in
 from handaxe.envs.compiler.kernels import address_of, specialised
 from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros
 from handaxe.envs.compiler.pinning import Pinned
+from handaxe.envs.compiler.threads import MOST_THREADS, no_team
 from handaxe.envs.core.arrays import checked_births
-from handaxe.envs.core.threads import MOST_THREADS, no_team
 from handaxe.envs.foraging import ForagingWorld
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
 from handaxe.envs.foraging.state import World

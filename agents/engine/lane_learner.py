@@ -45,9 +45,9 @@ from handaxe.envs.compiler.lanes import (
     store,
     where,
 )
+from handaxe.envs.compiler.threads import as_task, in_shares
 from handaxe.envs.core.arrays import Arrays, checked_actions, copy_into, pack_bits
 from handaxe.envs.core.checks import whole
-from handaxe.envs.core.threads import as_task, in_shares
 from handaxe.envs.foraging.config import ACTIONS
 from handaxe.envs.foraging.state import EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits

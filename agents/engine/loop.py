@@ -14,7 +14,7 @@ from handaxe.agents.engine.mutation import copy_row, cross
 from handaxe.envs.compiler.kernels import call_at, inline, kernel
 from handaxe.envs.compiler.lanes import WIDTH, load, prefetch, store
 from handaxe.envs.compiler.pinning import Pinned, table_at
-from handaxe.envs.core.threads import Team, as_task, in_shares, run_alone
+from handaxe.envs.compiler.threads import Team, as_task, in_shares, run_alone
 from handaxe.envs.foraging.census import Censuses
 from handaxe.envs.foraging.state import EXTENT, NEWBORN, OBITUARIES, POPULATION, World
 from handaxe.envs.streams import Stream, next_bits

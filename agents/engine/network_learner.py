@@ -32,8 +32,8 @@ from handaxe.envs.compiler.lanes import (
     prefetch,
     store,
 )
+from handaxe.envs.compiler.threads import as_task, in_shares
 from handaxe.envs.core.arrays import Arrays
-from handaxe.envs.core.threads import as_task, in_shares
 from handaxe.envs.foraging.state import EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits, skipped
 

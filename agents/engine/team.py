@@ -11,7 +11,7 @@ from functools import cache
 from threading import Thread
 
 from handaxe.envs.compiler.kernels import address_of, specialised
-from handaxe.envs.core.threads import (
+from handaxe.envs.compiler.threads import (
     FAILED_THREAD,
     MOST_THREADS,
     THREADS,

@@ -25,7 +25,7 @@ from handaxe.envs.compiler.lanes import (
     store,
     where,
 )
-from handaxe.envs.core.threads import as_task, in_shares
+from handaxe.envs.compiler.threads import as_task, in_shares
 from handaxe.envs.foraging.state import EXTENT, STEP, World
 from handaxe.envs.streams import Stream, lane_bits, next_bits, skipped, two_units
 

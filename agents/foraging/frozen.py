@@ -14,9 +14,9 @@ from handaxe.agents.protocol import Experience, LearnerSpec
 from handaxe.agents.sampling import draw_luck, greedy, luck_of, weighted_actions
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import WIDTH, as_bits, load, lowest_bit
+from handaxe.envs.compiler.threads import as_task, in_shares
 from handaxe.envs.core.arrays import Arrays, checked_actions, pack_bits, unpack_bits
 from handaxe.envs.core.settings import settings
-from handaxe.envs.core.threads import as_task, in_shares
 from handaxe.envs.foraging.state import EAT, EXTENT, World
 from handaxe.envs.streams import new_stream, next_bits
 

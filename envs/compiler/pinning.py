@@ -196,3 +196,26 @@ def table_at(typing: Any, like: Any, address: Any) -> Any:
         return builder.insert_value(values[0], builder.inttoptr(values[1], cgutils.voidptr_t), 0)
 
     return like(like, types.intp), emit
+
+
+@intrinsic
+def of_width(typing: Any, array: Any, width: Any) -> Any:
+    """The same array, whose last length the compiler then knows."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        made = context.make_array(array)(context, builder, values[0])
+        made.shape = builder.insert_value(made.shape, values[1], array.ndim - 1)
+        return made._getvalue()
+
+    return array(array, types.intp), emit
+
+
+@intrinsic
+def copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
+    """From one address to another."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointers = (builder.inttoptr(address, cgutils.voidptr_t) for address in values[:2])
+        cgutils.raw_memcpy(builder, *pointers, values[2], 1)
+
+    return types.none(target, source, size), emit

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.lanes import WIDTH, aligned_zeros, alone, count_bits, lowest_bit
 from handaxe.envs.compiler.pinning import Pinned
-from handaxe.envs.core.threads import Team, as_task, in_shares, no_team
+from handaxe.envs.compiler.threads import Team, as_task, in_shares, no_team
 from handaxe.envs.foraging.config import ACTIONS, EATEN, ForagingConfig
 from handaxe.envs.streams import Stream
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handaxe.agents.registry import LEARNERS
+from handaxe.envs.compiler.threads import MOST_THREADS
 from handaxe.envs.core.names import canonical
 from handaxe.envs.core.settings import Between, ReadOnlyDict, settings
-from handaxe.envs.core.threads import MOST_THREADS
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.config import LONGEST_RUN, Idle, IdleSettings
 from handaxe.envs.foraging.part_table import PartName

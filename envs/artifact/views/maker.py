@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 from gymnasium.spaces import Box, Discrete
-from numba import intp
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from handaxe.envs.artifact.config import ArtifactConfig, Floats, length
@@ -43,6 +41,7 @@ from handaxe.envs.artifact.views.task import (
 )
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import where
+from handaxe.envs.compiler.pinning import of_width
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory, flag
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
@@ -311,22 +310,10 @@ def _step(
         block = range(first, min(first + BLOCK, active.size))
         # Loops over a known number of traits are unrolled.
         if actions.shape[1] == _USUAL_TRAITS:
-            known_actions = _of_width(actions, _USUAL_TRAITS)
-            _step_block(block, active, known_actions, _of_width(points, _USUAL_TRAITS), *rest)
+            known_actions = of_width(actions, _USUAL_TRAITS)
+            _step_block(block, active, known_actions, of_width(points, _USUAL_TRAITS), *rest)
         else:
             _step_block(block, active, actions, points, *rest)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _of_width(typing: Any, array: Any, width: Any) -> Any:
-    """The same array, whose last length the compiler then knows."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        made = context.make_array(array)(context, builder, values[0])
-        made.shape = builder.insert_value(made.shape, values[1], array.ndim - 1)
-        return made._getvalue()
-
-    return array(array, intp), emit
 
 
 @inline

@@ -2,15 +2,12 @@
 
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import kernel
 from handaxe.envs.compiler.lanes import WIDTH
-from handaxe.envs.compiler.pinning import row_of
+from handaxe.envs.compiler.pinning import copy_bytes, row_of
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.declared import Declared
 from handaxe.envs.foraging.part import Programs
@@ -88,7 +85,7 @@ class Stack:
     def _link(self, table: Any) -> None:
         """Give each world a copy of a hook's table, with the addresses of its own arrays."""
         tables, each = np.tile(table.pinned._table, (self.count, 1)), np.arange(self.count)
-        places = numba.typeof(table.pinned).fields
+        places = table.pinned._numba_type_.fields
         for owner, record in table.records.items():
             for name, field in record.fields.items():
                 rows, (place, _) = self._rows_of(field.array), places[f"{owner}.{name}"]
@@ -113,14 +110,5 @@ def _begin(worlds: World, chosen: NDArray[np.bool_], blanks: NDArray[np.int64]) 
     for index in range(chosen.size):
         if chosen[index]:
             for blank, rows, size in blanks:
-                _copy_bytes(rows + index * size, blank, size)
+                copy_bytes(rows + index * size, blank, size)
             populate(row_of(worlds, index), 1)
-
-
-@intrinsic
-def _copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointers = (builder.inttoptr(address, cgutils.voidptr_t) for address in values[:2])
-        cgutils.raw_memcpy(builder, *pointers, values[2], 1)
-
-    return numba.none(target, source, size), emit
