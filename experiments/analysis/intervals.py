@@ -79,7 +79,9 @@ def interval_text(value: float, low: float, high: float) -> str:
 
 def margin_text(mean: float, margin: float) -> str:
     """A mean ± its margin, to the second digit of the margin."""
-    if not 0 < margin < math.inf:
-        return f"{mean:.6g}" + "\u00a0±\u00a00" * int(margin == 0)
+    if margin < 1e-12:  # round-off
+        return f"{round(mean, 12) + 0:.6g}\u00a0±\u00a00"
+    if not margin < math.inf:
+        return f"{mean:.6g}"
     digits = min(max(1 - math.floor(math.log10(margin)), 0), 12)
     return f"{mean:.{digits}f}\u00a0±\u00a0{margin:.{digits}f}"

@@ -104,6 +104,8 @@ def predict_foraging(settings: Settings, steps: NDArray[Any]) -> pd.DataFrame:
         raise NotModelled("the theory does not model a schedule")
     if settings.get("islands.count", 1) > 1:
         raise NotModelled("the theory does not model islands")
+    if settings.get("world.food_sources") == 0:
+        raise NotModelled("the theory does not model a world without food")
     if settings["learner"] != "frozen":
         raise NotModelled(
             f"the theory does not model the learner {settings['learner']!r}, only 'frozen' with "

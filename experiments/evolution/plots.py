@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from handaxe.experiments.analysis.predictions import GivenTheory
 
 LABELS = {
-    "specialization": "specialization, mean |aptitude − 0.5|",
-    "split": "split, specialization − |mean aptitude − 0.5|",
+    "specialization": "specialization",
+    "split": "split between specialists",
     "mean_aptitude": "mean aptitude",
     "mean_skill": "mean skill",
     "population": "population",

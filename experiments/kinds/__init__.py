@@ -117,7 +117,7 @@ class Kind:
     # Columns of the history that are drawn first, with the words for their axes.
     labels: Mapping[str, str] = MappingProxyType({})
     undrawn: tuple[str, ...] = ()  # columns whose means over runs are of no interest
-    distributed = ""  # the words for the axis of `distribution`
+    window = "the last fifth"  # of a run, over which a report's means are taken
     tables: tuple[str, ...] = ("history",)  # given without being asked for
     extras: tuple[str, ...] = ()  # tables and files that are given if `keep` names them
     suffixes: Mapping[str, str] = MappingProxyType({})  # of those extras that are files
@@ -165,11 +165,11 @@ class Kind:
         """Roughly what `predict` takes, by which a report decides how often to ask."""
         return 0.0
 
-    def distribution(
-        self, read: "Callable[[str], pa.Table | None]"
-    ) -> "tuple[NDArray[Any], NDArray[Any]] | None":
-        """Places, and the late share of individuals at each, from one run's tables."""
-        return None
+    def distributions(
+        self, settings: Settings, read: "Callable[[str], pa.Table | None]"
+    ) -> "dict[str, tuple[NDArray[Any], NDArray[Any]]]":
+        """By trait, its values and the late share of individuals at each, from one run's tables."""
+        return {}
 
     def limits(self, column: str) -> tuple[float, float]:
         """The least and the most that a column can hold, beyond which no axis need reach."""

@@ -90,22 +90,35 @@ def _frames_of(records: Records, steps: int, on_island: bool) -> Frames:
         pd.DataFrame(counts, history["step"], records.histograms[trait]).stack()
         for trait, counts in agents.items()
     ]
-    bins = emptied(records.totals.bins(records.histograms, "aptitude"), steps, MIDDLES.tolist())
-    late_agents = column_means(bins, late_start(steps), steps)
     blocks = without_ledger(records.totals.means(averaged(records)))
     frames: Frames = {
         "history": without_ledger(history),
         "aptitude_histogram": histogram,
         "averages": emptied(blocks, steps, ["population"]),
-        "late_aptitudes": _shares(np.array(list(late_agents.values()))),
+        "late_aptitudes": _shares(_late_agents(records, "aptitude", steps).to_numpy()),
     }
     if further:
         stacked = pd.concat(further, keys=list(agents), names=["trait", "step", "value"])
         frames["histograms"] = stacked.reset_index().rename(columns={0: "agents"})
+        late = {trait: _late_agents(records, trait, steps) for trait in agents}
+        frames["late_shares"] = _trait_shares(pd.concat(late, names=["trait", "value"]))
     if followed := price_tables(history, on_island):
         joined = pd.concat(followed, names=["trait"])
         frames["selection"] = joined.reset_index("trait").reset_index(drop=True)
     return frames
+
+
+def _late_agents(records: Records, trait: str, steps: int) -> "pd.Series[float]":
+    """The mean number in each bin of a trait, over every step of the last fifth."""
+    middles = records.histograms[trait].tolist()
+    bins = emptied(records.totals.bins(records.histograms, trait), steps, middles)
+    return pd.Series(list(column_means(bins, late_start(steps), steps).values()), middles)
+
+
+def _trait_shares(agents: "pd.Series[float]") -> pd.DataFrame:
+    """`agents` is indexed by trait and value."""
+    shares = agents / agents.groupby("trait").transform("sum")
+    return pd.DataFrame({"agents": agents, "share": shares}).reset_index()
 
 
 def _late_means(averages: Columns | pd.DataFrame, steps: int) -> dict[str, float]:
@@ -142,6 +155,8 @@ def _joined_frames(
     if "histograms" in each:
         bins = each["histograms"].groupby(["trait", "step", "value"], as_index=False)
         each["histograms"] = bins[["agents"]].sum()
+        late = each["late_shares"].groupby(["trait", "value"], sort=False)["agents"].sum()
+        each["late_shares"] = _trait_shares(late)
     if "diets" in each:  # a migrant may have children on several islands
         each["diets"] = with_children(each["diets"])
     unpooled = [*measures, "island"]

@@ -56,13 +56,13 @@ class Evolve(Kind):
     unit = "agent-steps"
     labels = MappingProxyType(LABELS)
     undrawn = ("season", *RUNNING_TOTALS)
-    distributed = "inherited aptitude for food type 0"
     tables = (
         "history",
         "aptitude_histogram",
         "averages",
         "late_aptitudes",
         "histograms",
+        "late_shares",
         "islands",
         "selection",
     )
@@ -136,9 +136,17 @@ class Evolve(Kind):
         plastic = "world.parts.plasticity.cost" in settings
         return float(min(settings["steps"], LONGEST_PREDICTION) * (1.8e-3 if plastic else 6e-4))
 
-    def distribution(self, read: Callable[[str], Any]) -> tuple[NDArray[Any], NDArray[Any]] | None:
-        table = read("late_aptitudes")
-        return None if table is None else (MIDDLES, table["share"].to_numpy())
+    def distributions(
+        self, settings: Settings, read: Callable[[str], Any]
+    ) -> dict[str, tuple[NDArray[Any], NDArray[Any]]]:
+        found = {}
+        if (table := read("late_shares")) is not None:
+            for trait, rows in table.to_pandas().groupby("trait", sort=False):
+                found[trait] = rows["value"].to_numpy(), rows["share"].to_numpy()
+        # Without food, aptitude only drifts.
+        if settings["world.food_sources"] and (table := read("late_aptitudes")) is not None:
+            found["aptitude"] = MIDDLES, table["share"].to_numpy()
+        return found
 
     def limits(self, column: str) -> tuple[float, float]:
         if column in ("mean_aptitude", "mean_skill") or column.startswith("share_"):

@@ -20,6 +20,7 @@ _DEFAULTS = {"settle": SETTLE, "steps": STEPS, "share": None}
 class Invade(Kind):
     unit = "agent-steps"
     labels = MappingProxyType({"growth": "the mutants' growth rate, a step"})
+    window = "the counted steps"
     undrawn = ("share", "mutants_lost", "control_lost")
     recording = ("compiled",)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,7 +37,7 @@ def ranked(summary: Summary) -> list[str]:
 
 
 def pictures(summary: Summary, measures: Sequence[str], maps: bool) -> Iterator[Picture]:
-    conditions, columns = summary.conditions, measures or ranked(summary)
+    conditions, columns = summary.conditions, measures or _telling(summary)
     spread = _spread_in_words(summary)
     late = [name for name in columns if any(name in each.late for each in conditions)]
     curves = [name for name in columns if any(name in each.curves for each in conditions)]
@@ -49,25 +50,47 @@ def pictures(summary: Summary, measures: Sequence[str], maps: bool) -> Iterator[
         if late and len(conditions) > 1:
             layout = summary.design.against_keys(maps=maps)
             figure = _figure(drawing.draw_late, layout, summary, leading(late, layout))
+            means = f"Means over {summary.kind.window}"
             caption = {
-                "lines": f"Means over the last fifth.{spread}",
-                "scatter": f"Means over the last fifth, of all conditions in each panel.{spread}",
-                "map": "Means over the last fifth. The table has their intervals.",
+                "lines": f"{means}.{spread}",
+                "scatter": f"{means}, of all conditions in each panel.{spread}",
+                "map": f"{means}. The table has their intervals.",
             }
             yield Picture.of(figure, "late-means", caption[layout.style])
         advance(1)
         if (summary.design.sampled or len(conditions) > _MOST_CURVES) and not measures:
             return
         layout = summary.design.over_time()
-        if curves:
+        if curves and any(condition.times.size > 1 for condition in conditions):
             figure = _figure(drawing.draw_curves, layout, summary, leading(curves, layout))
             cycles = " Short cycles, such as seasons, are averaged out."
             caption_over_time = "Means over time." + cycles * any(c.blurred for c in conditions)
             yield Picture.of(figure, "curves", caption_over_time + spread)
         advance(1)
-        if any(condition.distribution for condition in conditions):
-            figure = _figure(drawing.draw_shares, layout, summary, ["share of individuals"])
+        if traits := list(dict.fromkeys(name for c in conditions for name in c.distributions)):
+            figure = _figure(drawing.draw_shares, layout, summary, leading(traits, layout))
             yield Picture.of(figure, "distribution", "Shares in the last fifth." + spread)
+
+
+def _telling(summary: Summary) -> list[str]:
+    """The ranked columns, less the usual ones that do not differ, and any that repeat another."""
+    conditions, usual, columns = summary.conditions, summary.kind.labels, ranked(summary)
+    means = {name: np.array([each.late_of(name).mean for each in conditions]) for name in columns}
+    shares = [name for name in summary.columns if name.startswith("share_")]
+    # Of two alleles, the second says it all.
+    mirrored = {one for one, other in pairwise(shares) if np.allclose(means[one] + means[other], 1)}
+    # A population that stays at its cap only repeats that setting.
+    shown = [np.array([each.settings.get("world.max_population", np.nan) for each in conditions])]
+    telling = []
+    for name in columns:
+        if name in usual or name.startswith("sd_"):
+            repeats = any(np.allclose(means[name], other, rtol=1e-3, atol=0) for other in shown)
+            if len(conditions) > 1 and (repeats or _contrast(conditions, name) <= _CLEAR):
+                continue
+        if name not in mirrored:
+            telling.append(name)
+            shown.append(means[name])
+    return telling or columns
 
 
 def _spread_in_words(summary: Summary) -> str:

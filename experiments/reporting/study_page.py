@@ -107,11 +107,12 @@ def _results(
     if not add_predictions(summary, overlay, list(summary.columns)):
         notes.append("The theory would take a while, so it is left out. --theory draws it.")
         notice(notes[0])
-    notes += [f"Where no theory is drawn, {why}." for why in overlay.reasons[:_MOST_LISTED]]
-    if any(condition.extinct for condition in conditions):
+    where = "Some conditions have" if any(each.prediction for each in conditions) else "There is"
+    notes += [f"{where} no theory to draw: {why}." for why in overlay.reasons[:_MOST_LISTED]]
+    if extinct := sum(condition.extinct for condition in conditions):
         warnings.append(
-            "A run that died out counts from then on as a population of 0. It has no traits, so "
-            "their means are over the runs that still lived, and say so in the table."
+            f"Runs that died out: {extinct:,}. From then on such a run counts as a population of "
+            "0, and is left out of all other means."
         )
     if any(condition.withheld for condition in conditions):
         warnings.append(
@@ -140,7 +141,7 @@ def _late_means(summary: Summary, replicates: int) -> Table:
         if not all(math.isnan(each.predicted(name)) for each in conditions):
             columns.append((f"{name} in theory", [_predicted(each, name) for each in conditions]))
     header, cells = zip(number, *keys, *columns, strict=True)
-    title = "Means over the last fifth, ± half of their 95% t intervals"
+    title = f"Means over {summary.kind.window}, ± half of their 95% t intervals"
     return Table(title, header, list(zip(*cells, strict=True)), len(conditions) > _MOST_UNFOLDED)
 
 

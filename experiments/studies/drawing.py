@@ -11,7 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import PercentFormatter
+from numpy.typing import NDArray
 
 from handaxe.experiments.analysis.moments import Band, Floats
 from handaxe.experiments.analysis.plots import COLOURS, PREDICTED, Names, log_axis, shade
@@ -19,6 +21,8 @@ from handaxe.experiments.studies.layouts import Factor, Layout, Panel
 from handaxe.experiments.studies.summaries import Summary
 
 _THEORY_MARK: dict[str, Any] = {"marker": "x", "markersize": 8}
+_DIED = "runs died out"
+_DIED_MARK: dict[str, Any] = {"marker": "o", "markersize": 11, "fillstyle": "none", "linestyle": ""}
 _MOST_IN_KEY = 12
 _MOST_BANDS = 8  # in one panel; more would hide the lines
 
@@ -40,9 +44,10 @@ def grid(figure: Figure, measures: int, panels: int) -> list[list[Axes]]:
 def draw_late(axes: Sequence[Axes], layout: Layout, summary: Summary, column: str) -> None:
     """Means over the last fifth against the swept values."""
     bands = [condition.late_of(column) for condition in summary.conditions]
+    means = np.array([band.mean for band in bands])
+    died = np.array([condition.extinct > 0 for condition in summary.conditions])
     if layout.style == "map":
-        means = np.array([band.mean for band in bands])
-        return _draw_maps(axes, layout, means, summary.columns[column])
+        return _draw_maps(axes, layout, means, died, summary.columns[column])
     predicted = np.array([condition.predicted(column) for condition in summary.conditions])
     colours, theory = _colours(layout.colour), _theory_label(summary)
     for ax, (_, conditions, position) in zip(axes, layout.panels, strict=True):
@@ -56,6 +61,8 @@ def draw_late(axes: Sequence[Axes], layout: Layout, summary: Summary, column: st
             x = places + beside if position.numbers is None else position.numbers[places]
             name = layout.colour.names[level] or "simulation"
             _draw_points(ax, x, [bands[at] for at in series], name, colour, joined)
+            if (marked := died[series]).any():
+                ax.plot(x[marked], means[series][marked], color=colour, label=_DIED, **_DIED_MARK)
             if np.isfinite(predicted[series]).any():
                 style: Any = PREDICTED | _THEORY_MARK | ({} if joined else {"linestyle": ""})
                 ax.plot(x, predicted[series], color=colour, label=f"{theory}: {name}", **style)
@@ -84,24 +91,26 @@ def draw_curves(axes: Sequence[Axes], layout: Layout, summary: Summary, column: 
     _finish(axes, layout, summary.columns[column], kind.limits(column))
 
 
-def draw_shares(axes: Sequence[Axes], layout: Layout, summary: Summary, title: str) -> None:
-    """The late distribution of individuals."""
+def draw_shares(axes: Sequence[Axes], layout: Layout, summary: Summary, trait: str) -> None:
+    """The distribution of a trait over the last fifth."""
     colours = _colours(layout.colour)
     for ax, panel in zip(axes, layout.panels, strict=True):
         for at in panel.conditions:
-            if shares := summary.conditions[at].distribution:
+            if shares := summary.conditions[at].distributions.get(trait):
                 name = summary.design.name(at) or "simulation"
                 places, band = shares
                 _draw_line(ax, panel, places, band, name, colours[layout.colour.levels[at]])
-        ax.set_xlabel(summary.kind.distributed)
-        ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    _finish(axes, layout, title, (0, 1))
+        ax.set_xlabel(trait)
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    _finish(axes, layout, "share of individuals", (0, 1))
 
 
 def key_of(layout: Layout, summary: Summary, columns: Sequence[str], late: bool) -> list[Line2D]:
-    """Handles for a legend: the colours, or a sample of very many, and the theory."""
+    """Handles for a legend: the colours, or a sample of very many, the theory, and extinctions."""
+    died = late and any(condition.extinct for condition in summary.conditions)
+    marks = [Line2D([], [], color="0.2", label=_DIED, **_DIED_MARK)] * died
     if layout.style == "map":
-        return []
+        return marks
     names, colours = layout.colour.names, _colours(layout.colour)
     count = len(names) if len(names) <= _MOST_IN_KEY else _MOST_IN_KEY // 2
     handles = [
@@ -113,7 +122,7 @@ def key_of(layout: Layout, summary: Summary, columns: Sequence[str], late: bool)
     if any(theory and theory.curves.keys() & columns for theory in predictions):
         style = PREDICTED | (_THEORY_MARK if late else {})
         handles.append(Line2D([], [], color="0.2", label=_theory_label(summary), **style))
-    return handles
+    return handles + marks
 
 
 def _colours(factor: Factor) -> list[Any]:
@@ -151,7 +160,9 @@ def _draw_line(ax: Axes, panel: Panel, x: Floats, band: Band, name: str, colour:
         shade(ax, x, band.mean - band.margin, band.mean + band.margin, colour)
 
 
-def _draw_maps(axes: Sequence[Axes], layout: Layout, means: Floats, title: str) -> None:
+def _draw_maps(
+    axes: Sequence[Axes], layout: Layout, means: Floats, died: NDArray[np.bool_], title: str
+) -> None:
     scale, rows = Normalize(), layout.colour
     scale.autoscale(np.ma.masked_invalid(means))
     for ax, (name, conditions, position) in zip(axes, layout.panels, strict=True):
@@ -159,6 +170,9 @@ def _draw_maps(axes: Sequence[Axes], layout: Layout, means: Floats, title: str) 
         cells[rows.levels[conditions], position.levels[conditions]] = means[conditions]
         places = np.arange(len(position)), np.arange(len(rows))
         mesh = ax.pcolormesh(*places, cells, norm=scale, shading="nearest", rasterized=True)
+        if (marked := conditions[died[conditions]]).size:
+            ring: Any = {"color": "0.2", "path_effects": [withStroke(linewidth=3, foreground="w")]}
+            ax.plot(position.levels[marked], rows.levels[marked], label=_DIED, **ring, **_DIED_MARK)
         _name_ticks(ax.xaxis, position.labels, 5)
         _name_ticks(ax.yaxis, rows.labels, 8)
         ax.set(xlabel=position.title, ylabel=rows.title, title=_wrapped(name or title))
@@ -181,8 +195,13 @@ def _set_position(ax: Axes, position: Factor) -> None:
     ax.autoscale_view()
     if numbers[-1] >= 20 * numbers[0] > 0 and np.median(numbers) < numbers[-1] / 4:
         log_axis(ax, "x")
+        places = np.log(numbers)
     else:
         ax.locator_params("x", nbins=5)
+        places = numbers
+    if np.diff(places).min() > np.ptp(places) / 6:  # there is room to mark each swept value
+        ax.set_xticks(numbers, position.labels)
+        ax.set_xticks([], minor=True)
 
 
 def _name_ticks(axis: Any, names: list[str], most: int) -> None:

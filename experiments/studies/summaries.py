@@ -25,6 +25,7 @@ _PATIENCE = 10  # seconds that predictions may take unasked, if the runs themsel
 _MOST_POINTS = 250  # of one curve
 _MOST_CYCLES = 15  # more would be a blur, so a curve is then averaged over whole cycles
 _MOST_PREDICTED = 200_000  # times
+_SHARES = "shares of "  # before a trait, among the sums of a condition
 _MOST_LEAN = 0.2  # 1 if all records fall at one phase of a cycle, and 0 if they are spread evenly
 
 
@@ -42,7 +43,8 @@ class ConditionSummary:
     times: Floats = field(default_factory=lambda: np.zeros(0))  # of the curves' points
     curves: dict[str, Band] = field(default_factory=dict)
     late: dict[str, Band] = field(default_factory=dict)  # means over the last fifth
-    distribution: tuple[Floats, Band] | None = None  # places, and the shares at them
+    # By trait, its values and the shares of individuals at them.
+    distributions: dict[str, tuple[Floats, Band]] = field(default_factory=dict)
     prediction: "Prediction | None" = None
 
     def late_of(self, column: str) -> Band:
@@ -72,7 +74,7 @@ class Summary:
 
 
 def summarise(stored: Folder, curves: bool = True) -> Summary:
-    """Each condition's late means, and its curves and final distribution unless `curves` is off."""
+    """Each condition's late means, and its curves and distributions unless `curves` is off."""
     kind, damaged = stored.kind, list[str]()
     planned = stored.manifest["conditions"]
     conditions = [_blank(kind, each["settings"]) for each in planned]
@@ -161,15 +163,15 @@ class _Pool:
         rows = blocks = read("averages") if self._drawn or not late else None
         if blocks is None and (self._drawn or not late):
             rows = read("history")
-        found = kind.distribution(read) if self._drawn else None
+        found = kind.distributions(condition.settings, read) if self._drawn else {}
         for name in unread:  # whatever is damaged in a run, none of it is used
             stored.content(name, run)
 
         self._add_rows(rows, blocks is not None, late)
         if late:
             self._pool("late", list(late), np.array(list(late.values())).T)
-        if found is not None:
-            self._pool("shares", found[0].tolist(), found[1][None])
+        for trait, (values, shares) in found.items():
+            self._pool(_SHARES + trait, values.tolist(), shares[None])
         condition.finished += 1
         condition.seconds += receipt["summary"].get("seconds") or 0
         condition.extinct += receipt["summary"].get("extinct_at") is not None
@@ -178,8 +180,8 @@ class _Pool:
         condition = self.condition
         for what, (names, moments) in self._sums.items():
             band = moments.band()
-            if what == "shares":
-                condition.distribution = np.array(names), band
+            if what.startswith(_SHARES):
+                condition.distributions[what.removeprefix(_SHARES)] = np.array(names), band
                 continue
             bands = {name: band.at(place) for place, name in enumerate(names)}
             if what == "late":

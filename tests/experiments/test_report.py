@@ -14,7 +14,10 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from handaxe import theory
-from handaxe.experiments import load, report, reproduce, run_study
+from handaxe.envs import ForagingConfig
+from handaxe.envs.foraging.parts import Locus, Part, Trait
+from handaxe.experiments import evolve, load, report, reproduce, run_study
+from handaxe.experiments.analysis.intervals import margin_text
 from handaxe.experiments.analysis.numbers import numbers_in
 from handaxe.experiments.analysis.plots import styled
 from handaxe.experiments.cli import app
@@ -227,6 +230,45 @@ def test_a_condition_that_died_out_keeps_its_place_on_the_axis(tmp_path):
     results = run_study(spec | {"sweep": {"world.food_energy": [0.01, 30, 40]}}, tmp_path).results
     assert results.summarise("mean_age")["died_out"][0] == 1
     assert results.plot("mean_age", late=True, ax=Figure().subplots()).get_xlim()[0] < 0.01
+    points = numbers_in(results.plot("population", late=True, ax=Figure().subplots()).figure)
+    assert points[points["series"] == "runs died out"][["x", "y"]].values.tolist() == [[0.01, 0]]
+
+
+class Sweep(Part):
+    advantage: float = 0.1
+    gene = Locus(initial=0.1)
+    x = Trait(0, 1, 0.5, mutation=0.1, histogram=10)
+
+    def fitness(self, me, world, fitness):
+        return 1 + self.advantage * me.gene
+
+
+def test_a_model_without_food_shows_its_own_traits_once_and_their_histograms(tmp_path):
+    world = {"life_cycle": "wright_fisher", "generation_steps": 1, "food_sources": 0}
+    spec = {"steps": 30, "world": world | {"parts": {Sweep: {}}}}
+    run_study(spec | {"sweep": {"world.max_population": [50, 200]}}, tmp_path)
+    figures = figures_of(tmp_path)
+    panels = " ".join(figures["late-means"]["panel"].unique())
+    assert "(share_gene_1 " in panels
+    assert "(share_gene_0 " not in panels
+    assert "(population " not in panels
+
+    config = ForagingConfig(**world, max_population=50, parts={Sweep: {}})
+    run = evolve(config, steps=30, seed=int(load(tmp_path, "summary")["seed"][0]))
+    shares = figures["distribution"].query("series == 'max_population=50' and mark == 'line'")
+    np.testing.assert_allclose(shares[["x", "y"]], run.shares("x").reset_index())
+
+
+def test_an_invasions_report_has_no_course_and_no_last_fifth(tmp_path):
+    spec = {"experiment": "invade", "learner": "reactive", "settle": 20, "steps": 20}
+    spec |= {"world": WORLD | {"min_population": 60, "initial_population": 60}}
+    run_study(spec | {"sweep": {"mutant.aptitude": [0.6, 0.8]}}, tmp_path)
+    assert list(figures_of(tmp_path)) == ["late-means"]
+    assert "fifth" not in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_round_off_is_not_shown_as_a_margin():
+    assert margin_text(-1e-17, 3e-16).split() == ["0", "±", "0"]
 
 
 def test_an_artifact_study_is_set_beside_theory_and_survives_damage(tmp_path):
