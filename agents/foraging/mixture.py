@@ -54,9 +54,7 @@ class Mixture(CompiledLearner):
         if all(isinstance(member, Portable) for member in members):
             vars(self).update({name: getattr(self._state, name) for name in _PORTABLE})
         # For each kind, the first kind whose genomes it can be crossed with.
-        self._families = np.array(
-            [[_can_cross(a, b) for b in members].index(True) for a in members]
-        )
+        self._families = np.array([[can_cross(a, b) for b in members].index(True) for a in members])
         self._kinds: NDArray[np.float64] | None = None
         self._acted_before = self._state.acted  # for a member that learns from the dead
 
@@ -202,7 +200,7 @@ def _found_without(member: Any, world: ForagingWorld, others: Slots) -> None:
         world.set_traits(others, **changed)
 
 
-def _can_cross(one: Any, other: Any) -> bool:
+def can_cross(one: Any, other: Any) -> bool:
     """Whether two members are the same learner, with brains of the same shape."""
     first, second = (getattr(member, "brain", type(member)) for member in (one, other))
     if one is other or not (issubclass(first, second) or issubclass(second, first)):

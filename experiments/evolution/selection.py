@@ -44,3 +44,23 @@ def price_tables(rows: Columns, on_island: bool = False) -> dict[str, pd.DataFra
         }
         tables[column.partition("_")[2]] = pd.DataFrame(table | terms)  # after "mean" or "share"
     return tables
+
+
+def pooled_price(
+    islands: pd.DataFrame, counts: pd.DataFrame, means: "pd.Series[float]"
+) -> pd.DataFrame:
+    """One trait's table for a whole population, which has these `means` by step.
+
+    Each island's terms count by its share of the `counts`, [step, island], midway through the row.
+    What is left over happened among islands: some outgrew others, were lost or were settled.
+    """
+    shares = counts.div(counts.sum(axis=1), axis=0).fillna(0)
+    weights = ((shares + shares.shift(-1)) / 2).stack()
+    terms = islands.dropna(subset="change").set_index(["step", "island"])
+    terms = terms[["selection", "transmission", *OF_SELECTION]]
+    within = terms.mul(weights.reindex(terms.index), axis=0).groupby("step").sum()
+    steps = means.index.to_numpy()
+    within = within.reindex(steps[:-1], fill_value=0.0).reset_index(drop=True)
+    table = pd.DataFrame({"step": steps[:-1], "steps": np.diff(steps), "change": np.diff(means)})
+    among_islands = table["change"] - within["selection"] - within["transmission"]
+    return table.join(within).assign(among_islands=among_islands)

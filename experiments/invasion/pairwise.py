@@ -149,7 +149,7 @@ def pairwise_invasibility(
         values: At least three, in rising order.
         resident: Other traits that are to breed true, with everyone's value.
         steps: For neighbouring values. Other pairs get a quarter.
-        share: More than for `invade`, since only signs matter here.
+        share: More than for `invade`, since its effect on neighbouring values is taken out.
         out: A folder that keeps the study, so that it can be resumed or given more replicates.
         running: For `run_study`: `workers`, `address`, `cluster`, `progress`, `allow_new_code`.
     """
@@ -191,15 +191,31 @@ def pairwise_invasibility(
     # The folder may also hold the runs of a larger study.
     asked = runs[[f"mutant.{trait}", f"resident.{trait}"]].isin(grid.tolist()).all(axis=1)
     runs = runs[asked & (runs["replicate"] < replicates)]
-    rates = np.zeros((grid.size, grid.size, int(replicates)))
+    rates, shares = np.zeros((2, grid.size, grid.size, int(replicates)))
     rows, columns = (
         np.searchsorted(grid, runs[f"{who}.{trait}"]) for who in ("mutant", "resident")
     )
     rates[rows, columns, runs["replicate"]] = runs["growth"].astype(float)
+    shares[rows, columns, runs["replicate"]] = runs["share"].astype(float)
     rates[:, np.isnan(rates).any(axis=(0, 2))] = np.nan
     if np.isnan(rates).all():
         raise died_out(f"of every {trait}", runs["extinct_at"].max() + 1)
+    rates = _as_if_rare(rates, shares)
     return MeasuredInvasibility(grid, rates.mean(axis=-1), trait, rates=rates)
+
+
+def _as_if_rare(rates: Floats, shares: Floats) -> Floats:
+    """Take out what mutants do to their own world, which would make branching look stable.
+
+    Between close values, a mutant at the share p grows at (1 - p) s - p s', where s is its rate
+    when rare and s' is that with the roles reversed (Meszéna et al. 2005, Phys. Rev. Lett. 95,
+    078105). Both invasions are measured, so for neighbours the two equations can be solved.
+    """
+    reverse, reverse_shares = rates.swapaxes(0, 1), shares.swapaxes(0, 1)
+    rare = ((1 - reverse_shares) * rates + shares * reverse) / (1 - shares - reverse_shares)
+    places = np.arange(len(rates))
+    neighbours = abs(np.subtract.outer(places, places)) == 1
+    return np.where(neighbours[..., None] & ~np.isnan(rare), rare, rates)
 
 
 def _margins(samples: Floats) -> Floats:

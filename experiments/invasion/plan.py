@@ -72,10 +72,14 @@ class InvasionPlan:
         if self.two_learners:
             self.types[KIND] = np.array([traits[KIND].kinds.index(label) for label in MEMBERS])
 
-        generation = spec.world.generation_steps if spec.world.replaced else 1
-        cycle = math.lcm(generation, _season_cycle(spec.world))
-        self.settle = _rounded_up(whole("settle", settle, 2, LONGEST_RUN), 2 * generation)
-        self.steps = _rounded_up(whole("steps", steps, 1, LONGEST_RUN), cycle)
+        world, turnover, generation = spec.world, 1, 1
+        if world.replaced:
+            turnover = world.generation_steps
+            generation = turnover * world.max_population // world.replaced
+        cycle = math.lcm(turnover, _season_cycle(world))
+        settle = max(whole("settle", settle, 2, LONGEST_RUN), 2 * generation)
+        steps = max(whole("steps", steps, 1, LONGEST_RUN), generation)
+        self.settle, self.steps = _rounded_up(settle, 2 * turnover), _rounded_up(steps, cycle)
         self.share = None if share is None else real("share", share, 0, 0.25)
         if self.settle + self.steps > LONGEST_RUN:
             raise ValueError(
@@ -117,9 +121,21 @@ def _types(declared: Declared, resident: Mapping[str, Any], mutant: Mapping[str,
             of_resident[column] = float(declared.columns[column].initial)
         else:
             raise ValueError(f"resident must give the allele of {column} too")
+    of_mutant = of_resident | of_mutant
+    for name, locus in declared.loci.items():
+        columns = locus.columns(name)
+        if declared.config.sexual and locus.ploidy == 2 and columns[0] in of_resident:
+            # A rare allele meets only the residents' in a mate, so its carriers have one copy.
+            for first, second in zip(columns[::2], columns[1::2], strict=True):
+                common = of_resident[first]
+                if of_resident[second] != common:
+                    raise ValueError(f"under sex, residents with two alleles of {name} segregate")
+                if common not in (of_mutant[first], of_mutant[second]):
+                    if np.ndim(mutant[name]):
+                        raise ValueError(f"under sex, a rare mutant has one new copy of {name}")
+                    of_mutant[second] = common
     return {
-        column: np.array([value, of_mutant.get(column, value), value])
-        for column, value in of_resident.items()
+        column: np.array([value, of_mutant[column], value]) for column, value in of_resident.items()
     }
 
 

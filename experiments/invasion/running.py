@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from handaxe.agents.foraging.mixture import can_cross
 from handaxe.agents.population import live
 from handaxe.agents.protocol import traits_of, who_gains_skill
 from handaxe.envs.core.arrays import Arrays
@@ -97,7 +98,7 @@ def invade(
             "learner_settings" give it another learner, and so does a learner in place of the dict.
         resident: Their values, by default those of the founders. The traits named for either breed
             true in both. Any others go on evolving.
-        steps: How many are counted. They are rounded up to whole cycles and generations.
+        steps: How many are counted. They are rounded up to whole cycles, and at least a generation.
         settle: The steps before those. The residents are alone for the first half.
         share: Of the population, at which the mutants are kept. By default they are half the
             square root of its size. They are at least 10, and at most a quarter.
@@ -243,19 +244,26 @@ class Invasion:
             world.copy_over(originals, replaced)
             learner.set_brains(replaced, learner.get_brains(originals))
         else:
-            self._convert(replaced, growing)
+            self._convert(replaced, shrinking, growing)
 
-    def _convert(self, slots: Slots, line: int) -> None:
-        """Found a line. Mutants with another learner get the brains and traits of its founders."""
-        learner = self._learner
-        if self.plan.two_learners and line != CONTROL:
-            member = learner.members[MEMBERS[line]]
-            for name, declared in traits_of(member).items():
+    def _convert(self, slots: Slots, former: int, line: int) -> None:
+        """Found a line, from members of a `former` one."""
+        if self.plan.two_learners and MUTANT in (former, line):
+            members = self._learner.members
+            self._change_learner(slots, members[MEMBERS[former]], members[MEMBERS[line]])
+        self._take_type(slots, line)
+        self.world.let_gain_skill(who_gains_skill(self._learner, self.world))
+
+    def _change_learner(self, slots: Slots, old: Any, new: Any) -> None:
+        """What has evolved is kept where it fits the new learner. The rest is as in a founder."""
+        related = can_cross(new, old)
+        if related:
+            new.set_brains(slots, old.get_brains(slots))
+        for name, declared in traits_of(new).items():
+            if not (related and declared == traits_of(old).get(name)):
                 trait = declared.resolved(name, {})
                 self.world.set_traits(slots, **dict.fromkeys(trait.columns(name), trait.initial))
-            member.inherit(slots, slots)
-        self._take_type(slots, line)
-        self.world.let_gain_skill(who_gains_skill(learner, self.world))
+        new.inherit(slots, slots)
 
     def _take_type(self, slots: Slots, line: int) -> None:
         values = {column: by_line[line] for column, by_line in self.plan.types.items()}

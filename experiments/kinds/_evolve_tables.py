@@ -16,7 +16,7 @@ from handaxe.experiments.evolution.islands import Island
 from handaxe.experiments.evolution.lives import with_children
 from handaxe.experiments.evolution.records import Records
 from handaxe.experiments.evolution.results import averaged, recorded
-from handaxe.experiments.evolution.selection import price_tables, without_ledger
+from handaxe.experiments.evolution.selection import pooled_price, price_tables, without_ledger
 from handaxe.experiments.forks import SavedWorld
 from handaxe.experiments.kinds import Job, Tables
 from handaxe.experiments.storage.keys import section
@@ -103,8 +103,7 @@ def _frames_of(records: Records, steps: int, on_island: bool) -> Frames:
         late = {trait: _late_agents(records, trait, steps) for trait in agents}
         frames["late_shares"] = _trait_shares(pd.concat(late, names=["trait", "value"]))
     if followed := price_tables(history, on_island):
-        joined = pd.concat(followed, names=["trait"])
-        frames["selection"] = joined.reset_index("trait").reset_index(drop=True)
+        frames["selection"] = _by_trait(followed)
     return frames
 
 
@@ -160,9 +159,13 @@ def _joined_frames(
     if "diets" in each:  # a migrant may have children on several islands
         each["diets"] = with_children(each["diets"])
     unpooled = [*measures, "island"]
+    history = _pooled(each["history"].drop(columns=unpooled), lacking)
+    if "selection" in each:
+        each["island_selection"] = each["selection"]
+        each["selection"] = _pooled_selection(each["selection"], each["history"], history, lacking)
     return each | {
         "islands": each["history"],
-        "history": _pooled(each["history"].drop(columns=unpooled), lacking),
+        "history": history,
         "averages": _pooled_averages(each["averages"].drop(columns=unpooled), sample, lacking),
         "aptitude_histogram": counts[["agents"]].sum(),
         "late_aptitudes": _shares(agents.to_numpy()),
@@ -225,15 +228,34 @@ def _pooled_averages(each: pd.DataFrame, sample: pd.DataFrame, lacking: Lacking)
     return pooled.reset_index()
 
 
+def _pooled_selection(
+    terms: pd.DataFrame, islands: pd.DataFrame, whole: pd.DataFrame, lacking: Lacking
+) -> pd.DataFrame:
+    tables = {}
+    for trait, of_trait in terms.groupby("trait", sort=False):
+        column = f"mean_{trait}" if f"mean_{trait}" in whole else f"share_{trait}"
+        carriers = islands.assign(count=_carriers(islands, column, lacking))
+        counts = carriers.pivot(index="step", columns="island", values="count")
+        tables[trait] = pooled_price(of_trait, counts, whole.set_index("step")[column])
+    return _by_trait(tables)
+
+
+def _by_trait(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["trait"]).reset_index("trait").reset_index(drop=True)
+
+
+def _carriers(each: pd.DataFrame, column: str, lacking: Lacking) -> "pd.Series[float]":
+    """How many individuals a mean is taken over."""
+    return each["population"] * (1 - each[lacking.get(column, [])].sum(axis=1))
+
+
 def _pooled(each: pd.DataFrame, lacking: Lacking) -> pd.DataFrame:
     """One row a step, from one for each island. An empty island has no means and no weight."""
     by_step = each.groupby("step")
     whole = by_step.sum()
 
     def mean(values: "pd.Series[float]", column: str = "") -> "pd.Series[float]":
-        weights = each["population"].where(values.notna())
-        if column in lacking:
-            weights = weights * (1 - each[lacking[column]].sum(axis=1))
+        weights = _carriers(each, column, lacking).where(values.notna())
         return (values * weights).groupby(each["step"]).sum() / weights.groupby(each["step"]).sum()
 
     for name in each.columns.difference(["step", "steps", "population", "season", *RUNNING_TOTALS]):

@@ -65,6 +65,7 @@ class Evolve(Kind):
         "late_shares",
         "islands",
         "selection",
+        "island_selection",
     )
     extras = ("individuals", "diets", "genealogy", "worlds")
     suffixes = MappingProxyType({"worlds": "npz", "trees": "trees"})

@@ -73,6 +73,7 @@ def test_the_interval_covers_the_rate_under_wright_fisher(size, x):
         (model(), {"pair": [0, 1]}, math.log(1.3)),
         (model(), {"gene": 1}, math.log(1.4)),
         (model(sex=True), {"gene": [0, 1]}, math.log(1.2)),
+        (model(sex=True), {"gene": 1}, math.log(1.2)),  # a rare allele is in heterozygotes
         (model(length=4), {"x": 1}, math.log(2) / 4),
         (model(weather=1.8), {"x": 1}, math.log(3.8 * 0.2) / 2),  # the arithmetic mean is 2
     ],
@@ -90,6 +91,19 @@ def test_a_mutant_gains_a_share_of_one_birth_a_step_under_moran():
     growth = invade(model(400, "moran"), resident=PLAIN, mutant={"x": 1}, **keywords)
     # It is born at twice the rate of others, and the control is not.
     assert_rate(growth, 1 / 400 / (1 + growth.share), power=0.5)
+
+
+def test_a_moran_generation_is_the_least_that_settles_or_is_counted():
+    plan = InvasionPlan(RunSpec(world=model(300, "moran", length=100)), PLAIN, {"x": 1})
+    assert (plan.settle, plan.steps) == (60_000, 30_000)
+
+
+@pytest.mark.parametrize(
+    ("resident", "mutant", "message"), [([0, 1], 1, "segregate"), (0, [1, 1], "one new copy")]
+)
+def test_genotypes_that_sex_would_break_up_are_refused(resident, mutant, message):
+    with pytest.raises(ValueError, match=message):
+        invade(model(sex=True), resident={"gene": resident}, mutant={"gene": mutant})
 
 
 def test_a_lethal_mutant_has_no_lower_limit():
@@ -134,6 +148,21 @@ def test_another_learner_invades_or_is_neutral():
     twin = {"learner": "frozen", "learner_settings": EATER}
     growth = invade(config, "frozen", learner_settings=EATER, mutant=twin, **keywords)
     assert stats.ttest_1samp(growth.rates, 0).pvalue > FALSE_ALARM
+
+
+def test_a_mutant_with_a_like_brain_keeps_what_the_residents_evolved():
+    settings = {"epsilon": 0.5, "heritable": {"epsilon": 0.05}}
+    spec = RunSpec(world=ForagingConfig(**SMALL), learner="reactive", learner_settings=settings)
+    twin = {"learner": "reactive", "learner_settings": settings}
+    invasion = Invasion(InvasionPlan(spec, {}, twin, settle=4000, share=0.25), seed=1)
+    invasion.advance_to(2000)  # when the lines are founded
+    world = invasion.world
+    eats = invasion._learner.values(world.observations()).argmax(axis=1) == 4
+    mutants = world.alive & (world.trait(LINE) == 1)
+    # A founder's best action is any of five, and its epsilon is 0.5.
+    beats_founders = stats.binomtest(eats[mutants].sum(), mutants.sum(), 1 / 5, "greater")
+    assert beats_founders.pvalue < FALSE_ALARM
+    assert world.trait("epsilon")[mutants].mean() < 0.25
 
 
 def test_whole_cycles_are_counted():
@@ -191,6 +220,38 @@ def test_a_study_finds_the_peak_and_is_resumed(tmp_path):
     assert abs(found.value - 1) < found.high - found.low < 0.4
     assert table.plot(Figure().subplots()).get_xlabel() == "resident's x"
     assert (pairwise_invasibility(model(2000, peak=0.25), **keywords).rates == table.rates).all()
+
+
+class Game(Part):
+    """Rare mutants y among x grow at (y - x)(y - 9x): a curvature of 2, at a branching point."""
+
+    x = Trait(-1, 1, 0, mutation=0.1)
+    mean = State()
+
+    def before_step(self, world):
+        total = 0.0
+        for each in world.everyone():
+            total += each.x
+        self.mean = total / world.population
+
+    def fitness(self, me, world, fitness):
+        return math.exp(me.x**2 - 10 * me.x * self.mean)
+
+
+def test_branching_is_found_though_mutants_are_common_enough_to_hide_it():
+    """At a share of 0.2 they grow as if the curvature were 2 - 2 · 0.2 · 10."""
+    config = ForagingConfig(
+        life_cycle="wright_fisher",
+        generation_steps=1,
+        food_sources=0,
+        max_population=1000,
+        parts={Game: {}},
+    )
+    keywords = {"steps": 400, "settle": 20, "share": 0.2, "replicates": 6}
+    table = pairwise_invasibility(config, trait="x", values=[-0.1, 0, 0.1], **keywords)
+    assert [found.kind for found in table.singular_values()] == ["branching"]
+    curvatures = (table.rates[0, 1] + table.rates[2, 1]) / 0.1**2
+    assert stats.ttest_1samp(curvatures, 2).pvalue > FALSE_ALARM
 
 
 def test_an_invasion_is_a_kind_of_study(tmp_path):

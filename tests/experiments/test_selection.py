@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from handaxe.envs import ForagingConfig
-from handaxe.envs.foraging.parts import Locus, Part, Trait
+from handaxe.envs.foraging.parts import Locus, Part, State, Trait
 from handaxe.experiments import Evolution, evolve, load, run_study
 from handaxe.experiments.forks import SavedWorld
 
@@ -74,7 +74,8 @@ def hazards(founders, room, *parts, **chances):
 def assert_adds_up(table, means):
     assert np.allclose(table["change"], np.diff(means), 0, ROUNDING, equal_nan=True)
     parts = table[["selection", "transmission"]].sum(axis=1, skipna=False)
-    assert np.allclose(parts + table.get("migration", 0), np.diff(means), 0, ROUNDING, True)
+    parts += table.get("migration", 0) + table.get("among_islands", 0)
+    assert np.allclose(parts, np.diff(means), 0, ROUNDING, True)
     assert np.allclose(table[["survival", "fecundity", "cull"]].sum(axis=1), table["selection"])
 
 
@@ -211,13 +212,50 @@ def test_migration_is_a_term_on_islands(tmp_path, cycle):
     islands = {"count": 3, "migration_rate": 0.2, "interval": 20}
     study = {"world": world, "islands": islands, "steps": 75, "selection": ["gene"]}
     run_study(study | {"keep": ["diets"], "checkpoint_seconds": 0}, tmp_path, progress=False)
-    table, histories = load(tmp_path, "selection"), load(tmp_path, "islands")
+    table, histories = load(tmp_path, "island_selection"), load(tmp_path, "islands")
     for island, rows in table.groupby("island"):
         assert_adds_up(rows, histories["share_gene_1"][histories["island"] == island])
     assert table["transmission"].abs().max() < ROUNDING
     assert set(table["step"][table["migration"] != 0]) == {10, 30, 50}
     diets = load(tmp_path, "diets")
     assert diets["children"].sum() == (diets["parent"] >= 0).sum()
+    whole = load(tmp_path, "selection")
+    assert_adds_up(whole, load(tmp_path)["share_gene_1"])
+    assert whole["transmission"].abs().max() < ROUNDING
+    if cycle == "wright_fisher":  # islands keep their size, so migration only moves genes about
+        assert whole["among_islands"].abs().max() < ROUNDING < whole["selection"].abs().max()
+
+
+class Custom(Part):
+    """All on an island share one x, which sets how fast it grows or dwindles."""
+
+    x = Trait(0, 1, mutation=0)
+    usual = State()
+
+    def at_start(self, world):
+        self.usual = world.random()
+
+    def at_birth(self, child, parent, mate, world):
+        child.x = self.usual
+        child.energy = 100
+
+    def death_chance(self, me, world, chance):
+        return 0.6 * (1 - me.x)
+
+    def birth_chance(self, me, world, chance):
+        return 0.4 * me.x
+
+
+def test_islands_that_outgrow_others_move_the_mean_with_no_selection_on_any(tmp_path):
+    study = {"world": SMALL | {"parts": {Custom: {}}}, "steps": 60, "selection": ["x", "aptitude"]}
+    run_study(study | {"islands": {"count": 8, "migration_rate": 0}}, tmp_path, progress=False)
+    last = load(tmp_path, "islands").query("step == 59")
+    assert 0 < (last["population"] > 0).sum() < 8
+    tables, history = dict(list(load(tmp_path, "selection").groupby("trait"))), load(tmp_path)
+    for trait, table in tables.items():
+        assert_adds_up(table, history[f"mean_{trait}"])
+    assert tables["x"][["selection", "transmission"]].abs().max(axis=None) < ROUNDING
+    assert tables["x"]["among_islands"].sum() > 0.1
 
 
 def test_selection_leaves_a_studys_runs_as_they_were(tmp_path):
