@@ -3,10 +3,10 @@ from .evolution import Run as Run
 from .evolution import RunSpec as RunSpec
 from .evolution import evolve as evolve
 from .improvement import improve as improve
-from .invasion.pairwise import MeasuredInvasibility as MeasuredInvasibility
-from .invasion.pairwise import pairwise_invasibility as pairwise_invasibility
 from .invasion.running import Growth as Growth
 from .invasion.running import invade as invade
+from .pairwise import MeasuredInvasibility as MeasuredInvasibility
+from .pairwise import pairwise_invasibility as pairwise_invasibility
 from .reporting.reproducing import reproduce as reproduce
 from .reporting.writing import report as report
 from .reproduction.verdicts import Verdicts as Verdicts

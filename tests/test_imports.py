@@ -81,9 +81,10 @@ LAYERS = [
     {"storage"},
     {"analysis", "measures"},
     {"evolution", "improvement", "learning_curves", "forks"},
+    {"invasion"},
     {"kinds"},
     {"studies"},
-    {"scoring", "reproduction", "animation", "veering"},
+    {"scoring", "reproduction", "animation", "veering", "pairwise"},
     {"reporting"},
     {"cli"},
 ]

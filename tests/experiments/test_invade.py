@@ -11,9 +11,9 @@ from handaxe import theory
 from handaxe.envs import ForagingConfig
 from handaxe.envs.foraging.parts import Locus, Normal, Part, State, Trait
 from handaxe.experiments import RunSpec, invade, load, pairwise_invasibility, report, run_study
-from handaxe.experiments.invasion.pairwise import MeasuredInvasibility
 from handaxe.experiments.invasion.plan import LINE, InvasionPlan
 from handaxe.experiments.invasion.running import Invasion
+from handaxe.experiments.pairwise import MeasuredInvasibility
 
 FALSE_ALARM = 1e-4
 SMALL = {"size": 10, "food_sources": 100, "max_population": 400}
