@@ -16,7 +16,6 @@ from PIL import Image
 
 from handaxe.envs.artifact.config import Floats
 from handaxe.envs.artifact.views.maker import (
-    BLOCK,
     MAX_STEP,
     TRIAL_GAIN,
     TRIAL_PAYOFF,
@@ -34,7 +33,7 @@ from handaxe.envs.artifact.views.task import (
     propose,
 )
 from handaxe.envs.compiler.kernels import inline, kernel
-from handaxe.envs.compiler.lanes import WIDTH, in_lane, load, spread
+from handaxe.envs.compiler.lanes import WIDTH, Lanes, aligned_zeros, in_lane, load, padded, spread
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.interfaces.batch import Mask, Observations, SingleView
 from handaxe.envs.interfaces.configurable import Keywords
@@ -55,10 +54,13 @@ CRESTS = np.array(
         if (across, up) > (0, 0) and math.hypot(across, up) <= _MOST
     ]
 )
-WAVES = 2 * math.pi / PERIOD * CRESTS
-# A landscape is kept as [crests up, (real, imaginary), crests across], flat. These are the places.
-_REAL = 2 * (_MOST + 1) * (_MOST + CRESTS[:, 1]) + CRESTS[:, 0]
-_IMAGINARY = _REAL + _MOST + 1
+_SLOWEST = 2 * math.pi / PERIOD
+WAVES = _SLOWEST * CRESTS
+_WAVE_AT = np.full((_MOST + 1, 2 * _MOST + 1), -1)  # [crests across, _MOST + crests up]
+_WAVE_AT[CRESTS[:, 0], _MOST + CRESTS[:, 1]] = range(len(CRESTS))
+# The search for the peak starts on a grid. By Bernstein's inequality, the place nearest to the peak
+# falls short of it by less than this share of the largest height or depth.
+_SIDE, _SHORTFALL = 64, 0.1
 
 
 class RuggedArtifacts(Artifacts):
@@ -69,26 +71,28 @@ class RuggedArtifacts(Artifacts):
     def __init__(self, count: int, /, max_step: float = 0.5) -> None:
         fits_in_memory(2000 * count, num_envs=count)
         super().__init__(count, max_step, scaled=True, dimensions=2)
-        self._weights = np.zeros((count, _IMAGINARY.max() + WIDTH))
+        # [group of lanes, (wave, real or imaginary), lane]
+        self._weights = aligned_zeros((padded(count) // WIDTH, 2 * len(WAVES), WIDTH), float)
+        self._room = aligned_zeros((2, WIDTH), float)
 
     def _place(self, chosen: Mask) -> None:
         for index in np.flatnonzero(chosen):
             generator = np.random.default_rng(self._streams[index, 1])
-            weights, kept = draw_weights(generator), self._weights[index]
-            kept[_REAL], kept[_IMAGINARY] = weights.real, weights.imag
+            self._weights[index // WIDTH, :, index % WIDTH] = draw_weights(generator).view(float)
             self._points[POSITION, index] = generator.uniform(-PERIOD / 2, PERIOD / 2, 2)
             self._streams[index, 1] = generator.bit_generator.random_raw()
-        _begin(self._weights, chosen, *self._state[1:])
+        _begin(self._weights, self._room, chosen, *self._state[1:])
 
     def scene(self, index: int) -> "RuggedScene":
         position, displacement = self._points[[POSITION, DISPLACEMENT], index]
-        weights = self._weights[index, _REAL] + 1j * self._weights[index, _IMAGINARY]
+        weights = self._weights[index // WIDTH, :, index % WIDTH].copy().view(np.complex128)
         places = np.array([position - displacement, position])
         start, artifact = (places + PERIOD / 2) % PERIOD - PERIOD / 2
         return RuggedScene(weights, start, artifact, self._values[PAYOFF, index])
 
     def _try(self, changes: Floats, active: Mask) -> None:
-        _step(self._weights, self._settings, changes, active, self._trials, *self._state)
+        landscapes = self._weights, self._room
+        _step(*landscapes, self._settings, changes, active, self._trials, *self._state)
 
     def _reward(self, payoff: Any, gain: Any, distance: Any) -> Any:
         return payoff / HEIGHT
@@ -144,17 +148,52 @@ class RuggedScene:
 def draw_weights(generator: np.random.Generator) -> Weights:
     """A landscape whose highest peak lies at the origin, and `HEIGHT` above the mean."""
     weights = generator.normal(size=2 * len(WAVES)).view(np.complex128)
-    side = 64
-    best = np.argpartition(heights_on_grid(weights, side), -32, axis=None)[-32:]
-    places = PERIOD / side * np.stack(np.divmod(best, side), axis=1)
-    tried = []
-    for _ in range(5):  # Newton's method, which needs no more from the grid point next to a peak
-        tried.append(terms := weights * np.exp(1j * places @ WAVES.T))
-        slopes, curvatures = -terms.imag @ WAVES, -(terms.real[:, None] * WAVES.T) @ WAVES
-        places = places - np.linalg.solve(curvatures, slopes[..., None])[..., 0]
-    shifted = np.concatenate(tried)
-    heights = shifted.real.sum(axis=1)
-    return np.asarray(shifted[heights.argmax()] * HEIGHT / heights.max())
+    _centre(weights, np.ascontiguousarray(heights_on_grid(weights, _SIDE)))
+    return weights
+
+
+@kernel
+def _centre(weights: Weights, heights: Floats) -> None:
+    """Shift and scale the waves, given their sum on a grid."""
+    highest = largest = 0.0
+    for height in heights.flat:
+        highest, largest = max(highest, height), max(largest, abs(height))
+    peak = 0.0, 0.0, 0.0
+    for row in range(_SIDE):
+        for column in range(_SIDE):
+            if heights[row, column] >= highest - _SHORTFALL * largest:
+                found = _climb(weights, PERIOD / _SIDE * row, PERIOD / _SIDE * column)
+                peak = found if found[0] > peak[0] else peak
+    height, x, y = peak
+    for wave in range(weights.size):
+        weights[wave] *= cmath.rect(HEIGHT / height, WAVES[wave, 0] * x + WAVES[wave, 1] * y)
+
+
+@inline
+def _climb(weights: Weights, x: float, y: float) -> tuple[float, float, float]:
+    """The greatest height, and its place, in five steps of Newton's method."""
+    best = 0.0, x, y
+    for _ in range(5):
+        height = slope_x = slope_y = bend_xx = bend_xy = bend_yy = 0.0
+        turn_x, turn_y = cmath.rect(1.0, _SLOWEST * x), cmath.rect(1.0, _SLOWEST * y)
+        first = cmath.rect(1.0, -_MOST * _SLOWEST * y)
+        for waves in _WAVE_AT:
+            phase, first = first, first * turn_x
+            for wave in waves:
+                if wave >= 0:
+                    term, across, up = weights[wave] * phase, WAVES[wave, 0], WAVES[wave, 1]
+                    height += term.real
+                    slope_x -= term.imag * across
+                    slope_y -= term.imag * up
+                    bend_xx -= term.real * across * across
+                    bend_xy -= term.real * across * up
+                    bend_yy -= term.real * up * up
+                phase *= turn_y
+        best = (height, x, y) if height > best[0] else best
+        determinant = bend_xx * bend_yy - bend_xy * bend_xy
+        x -= (bend_yy * slope_x - bend_xy * slope_y) / determinant
+        y -= (bend_xx * slope_y - bend_xy * slope_x) / determinant
+    return best
 
 
 def heights_on_grid(weights: Weights, side: int) -> Floats:
@@ -167,37 +206,63 @@ def heights_on_grid(weights: Weights, side: int) -> Floats:
 
 
 @inline
-def _payoff(weights: Floats, point: Floats) -> float:
-    """By Horner's rule in both traits, which spares a sine and a cosine for each wave.
+def _times(first: Lanes, second: Lanes) -> Lanes:
+    """The product of complex lanes, each a pair."""
+    (a, b), (c, d) = first, second
+    return a * c - b * d, a * d + b * c
 
-    The lanes are the numbers of crests across. Those past `_MOST` are not used.
-    """
-    across = cmath.rect(1.0, 2 * math.pi / PERIOD * point[0])
-    up = cmath.rect(1.0, 2 * math.pi / PERIOD * point[1])
-    real = imaginary = spread(0.0)
-    for column in range(2 * _MOST, -1, -1):
-        start = 2 * (_MOST + 1) * column
-        real, imaginary = (
-            real * up.real - imaginary * up.imag + load(weights, start),
-            real * up.imag + imaginary * up.real + load(weights, start + _MOST + 1),
-        )
-    total = 0j
-    for row in range(_MOST, -1, -1):
-        total = total * across + complex(in_lane(real, row), in_lane(imaginary, row))
-    return (total * cmath.rect(1.0, -2 * math.pi / PERIOD * _MOST * point[1])).real - HEIGHT
+
+@inline
+def _turn(share: Lanes) -> Lanes:
+    """exp(2πi · share) for shares from -½ to ½, as the eighth power of a short series."""
+    angle, real, imaginary = share * (math.pi / 4), spread(1.0), spread(0.0)
+    for order in range(13, 0, -1):
+        step = angle * (1 / order)
+        real, imaginary = 1.0 - imaginary * step, real * step
+    turn = real, imaginary
+    for _ in range(3):
+        turn = _times(turn, turn)
+    return turn
+
+
+@inline
+def _payoffs(weights: Floats, points: Floats, block: range, room: Floats) -> Lanes:
+    """Those of one group of lanes. Each wave's phase is a product, which spares it a sine."""
+    for index in block:
+        for trait in range(2):
+            share = points[index, trait] / PERIOD
+            room[trait, index - block.start] = share - np.floor(share + 0.5)
+    turn_x, turn_y = _turn(load(room, (0, 0))), _turn(load(room, (1, 0)))
+    group, first, total = weights[block.start // WIDTH], (spread(1.0), spread(0.0)), spread(0.0)
+    for _ in range(_MOST):
+        first = _times(first, (turn_y[0], 0.0 - turn_y[1]))
+    for waves in _WAVE_AT:
+        phase, first = first, _times(first, turn_x)
+        for wave in waves:
+            if wave >= 0:
+                weight = load(group, (2 * wave, 0)), load(group, (2 * wave + 1, 0))
+                total += _times(weight, phase)[0]
+            phase = _times(phase, turn_y)
+    return total - HEIGHT
 
 
 @kernel
-def _begin(weights: Floats, chosen: Mask, points: Floats, values: Floats, seen: Any) -> None:
-    for index in range(chosen.size):
-        if chosen[index]:
-            values[PAYOFF, index] = _payoff(weights[index], points[POSITION, index])
-            begin_at(STANDARD, points, values, index, seen)
+def _begin(
+    weights: Floats, room: Floats, chosen: Mask, points: Floats, values: Floats, seen: Any
+) -> None:
+    for first in range(0, chosen.size, WIDTH):
+        block = range(first, min(first + WIDTH, chosen.size))
+        payoffs = _payoffs(weights, points[POSITION], block, room)
+        for index in block:
+            if chosen[index]:
+                values[PAYOFF, index] = in_lane(payoffs, index - first)
+                begin_at(STANDARD, points, values, index, seen)
 
 
 @kernel
 def _step(
     weights: Floats,
+    room: Floats,
     settings: Floats,
     actions: Floats,
     active: Mask,
@@ -207,14 +272,15 @@ def _step(
     values: Floats,
     seen: Observations,
 ) -> None:
-    for first in range(0, active.size, BLOCK):
-        block = range(first, min(first + BLOCK, active.size))
+    for first in range(0, active.size, WIDTH):
+        block = range(first, min(first + WIDTH, active.size))
         for index in block:
             if active[index]:
                 propose(settings[index, MAX_STEP], actions[index], points, index)
+        payoffs = _payoffs(weights, points[TRIAL], block, room)
         for index in block:
             if active[index]:
-                trials[index, TRIAL_PAYOFF] = value = _payoff(weights[index], points[TRIAL, index])
+                trials[index, TRIAL_PAYOFF] = value = in_lane(payoffs, index - first)
                 trials[index, TRIAL_GAIN] = value - values[PAYOFF, index]
         decide(block, active, settings, trials, streams, points, values)
         show(block, active, STANDARD, settings, trials, points, values, seen)
