@@ -1,7 +1,7 @@
 """Learners as the other foragers of `Forager-v0`."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,13 @@ from handaxe.agents.population import act_and_learn, learner_for, settle
 from handaxe.agents.protocol import LearnerFactory, Portable, is_built, traits_of, who_gains_skill
 from handaxe.agents.registry import BRAINS, LEARNERS
 from handaxe.envs.compiler.kernels import kernel, specialised
+from handaxe.envs.compiler.lanes import prefetch
 from handaxe.envs.compiler.pinning import Pinned, table_at
 from handaxe.envs.foraging import ForagingConfig, ForagingWorld, stepping
 from handaxe.envs.foraging.census import NO_CENSUS, Censuses
 from handaxe.envs.foraging.state import SEASON, World, empty_world
+
+_SMALL_BYTES = 4096  # the processor fetches ahead in a longer array by itself
 
 
 class Companions:
@@ -55,13 +58,17 @@ class Companions:
         richest = config
         if config.food_energy != self._largest_reward:
             richest = config.changed({"food_energy": self._largest_reward})
-        brains = learner_for(richest, learner, learner_seed, settings)
+        brains = partial(learner_for, richest, learner, learner_seed, settings)
         if self._world is not None and self._can_reuse(self._world, config):
-            self.learner.set_state(brains.get_state())  # type: ignore[attr-defined]
+            if getattr(self.learner, "starts_blank", False):
+                self.learner.start_over(learner_seed, config.initial_population)
+            else:
+                self.learner.set_state(brains().get_state())  # type: ignore[attr-defined]
             _restart(world := self._world, seed)
             world.let_gain_skill(who_gains_skill(self.learner, world))
         else:
-            world, self.learner = settle(brains, richest, seed), brains
+            self.learner = brains()
+            world = settle(self.learner, richest, seed)
             if richest is not config:
                 world.reconfigure(config)
         world.core.agents.gains_skill[0] = True  # the user's forager, whatever brain it overrules
@@ -112,10 +119,11 @@ class _Together:
     """Worlds without parts, and their compiled learners. `firsts` tells of each one's slot 0."""
 
     def __init__(self, learners: Sequence[Any], worlds: Sequence[ForagingWorld]) -> None:
-        self._learners, count = learners, len(worlds)
+        self._learners, self.worlds, count = learners, worlds, len(worlds)
         links = [learner.linked(world) for learner, world in zip(learners, worlds, strict=True)]
         self.firsts: Any = Pinned(
             links=np.array([(step, them.address, core.address) for step, them, core in links]),
+            lines=np.array([*map(_busy_lines, learners, links)]),
             at_work=np.zeros(1, np.int64),
             observation=np.zeros(count, np.int32),
             reward=np.zeros(count),
@@ -130,6 +138,18 @@ class _Together:
             self._step(*self._fixed, actions, active)
         except Exception as error:
             self._learners[self.firsts.at_work[0]].raise_explained(error)
+
+
+def _busy_lines(learner: Any, link: tuple[int, Members, World]) -> NDArray[np.int64]:
+    """An address in each cache line of a world's small arrays, most of which every step needs."""
+    _, members, world = link
+    arrays = [each._table for each in (world, members, learner.pinned)]
+    arrays += [world.tally, world.stream, world.team, world.grid.sources, world.grid.consumed]
+    arrays += [*world.agents, *world.scratch, members.addresses, members.thinking]
+    genome = getattr(getattr(learner.core, "brains", None), "genome", None)
+    arrays += [array for array in learner.pinned.arrays() if array is not genome]
+    small = [array for array in arrays if array.nbytes <= _SMALL_BYTES]
+    return np.concatenate([array.ctypes.data + np.arange(0, array.nbytes, 64) for array in small])
 
 
 @kernel
@@ -147,6 +167,9 @@ def _step_all(
             table_at(any_members, links[index, 1]),
             table_at(any_world, links[index, 2]),
         )
+        # Many worlds do not fit in the cache, so the next is fetched while this one steps.
+        for address in firsts.lines[min(index + 1, active.size - 1)]:
+            prefetch(active, address - np.int64(active.ctypes.data))
         if active[index]:
             firsts.at_work[0] = index
             live(links[index, 0], members, world, no_census, 1, True, actions[index])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from handaxe.agents.brain import Brain, Memory, Weights
 from handaxe.agents.engine import thinking
+from handaxe.agents.engine.alone import Turns
 from handaxe.agents.engine.brain_settings import (
     MAY_TAKE,
     BrainSettings,
@@ -114,6 +115,15 @@ class BrainLearner(PortableLearner):
         )
         with self.explaining():
             self.kernels.learn(self.pinned, np.flatnonzero(valid), *transitions)
+
+    def turns(self, largest_reward: float) -> Turns:
+        kernels, count, inputs = self.kernels, self.spec.slots, self.spec.inputs
+        slots, (before, after) = np.arange(count), np.zeros((2, count, inputs))
+        actions, rewards, ended = np.zeros(count, np.int64), np.zeros(count), np.zeros(count, bool)
+        act = partial(kernels.act, self.pinned, slots, before, actions, self.learning)
+        learn = partial(kernels.learn, self.pinned, slots, before, actions, rewards, after, ended)
+        learns, as_seen = self.learning and hasattr(self.brain, "learn"), _all_observations(inputs)
+        return Turns(act, learn, learns, as_seen, before, after, actions, rewards)
 
     @property
     def shares_work(self) -> bool:  # type: ignore[override]

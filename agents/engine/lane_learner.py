@@ -14,11 +14,13 @@
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from handaxe.agents.engine.alone import Turns
 from handaxe.agents.engine.compiled import LearnerCore, PortableLearner, Slots
 from handaxe.agents.engine.exploration import (
     Values,
@@ -180,6 +182,11 @@ def room_for_values(spec: LearnerSpec) -> Values:
     return aligned_zeros((spec.actions, WIDTH), np.float32)
 
 
+def _inborn_reward(spec: LearnerSpec, settings: QSettings) -> float:
+    """What a brain is born with counts as a reward, so that it is never taken for divergence."""
+    return max(10.0, spec.inputs * getattr(settings, "weight_limit", 0))
+
+
 class LaneLearner(PortableLearner):
     """Private Q functions over observations of 0 and 1.
 
@@ -192,13 +199,12 @@ class LaneLearner(PortableLearner):
     encoding_needs = "bits"
     room: tuple[str, ...] = ("values",)
     by_lane: ClassVar[tuple[str, ...]] = ()
+    starts_blank = True  # its constructor leaves zeros in all of its arrays
 
     def __init__(
         self, spec: LearnerSpec, settings: QSettings, brains: Any, highest_rate: float = 1.0
     ) -> None:
         self.traits = settings.traits(highest_rate)
-        # What a brain is born with counts as a reward, so that it is never taken for divergence.
-        inborn = max(10.0, spec.inputs * getattr(settings, "weight_limit", 0))
         core = LearnerCore(
             brains,
             np.zeros(brains.genome.shape[1], np.float32),
@@ -208,7 +214,7 @@ class LaneLearner(PortableLearner):
             settings.learning,
             spec.lamarckian,
             _DIVERGED * float(settings.largest_return(1)) if settings.learning else np.inf,
-            np.array([inborn], np.float64),
+            np.array([_inborn_reward(spec, settings)], np.float64),
         )
         super().__init__(spec, settings, core)
 
@@ -242,6 +248,26 @@ class LaneLearner(PortableLearner):
             valid,
             self._lanes("terminal", experience.terminal, bool),
         )
+
+    def turns(self, largest_reward: float) -> Turns:
+        self._allow_for(largest_reward)
+        all_slots, core = self._lanes("alive", np.ones(self.spec.slots), bool), self.pinned
+        before, after, actions = np.zeros((3, all_slots.size), np.int32)
+        rewards, ended = np.zeros(all_slots.size, np.float32), np.zeros_like(all_slots)
+        act = partial(self.kernels.act, core, before, all_slots, actions)
+        learn = partial(self.kernels.learn, core, before, actions, rewards, after, all_slots, ended)
+        codes = np.arange(2**self.spec.inputs, dtype=np.int32), before, after
+        columns = [each.reshape(-1, 1) for each in codes]
+        return Turns._make((act, learn, self.settings.learning, *columns, actions, rewards))
+
+    def start_over(self, seed: int, founders: int) -> None:
+        """If it `starts_blank`, become in place what `learner_for` makes from this seed."""
+        for array in self.core.brains:
+            if isinstance(array, np.ndarray):
+                array.fill(0)
+        self.core.stream[:] = new_stream(seed)
+        self.core.largest_reward[0] = _inborn_reward(self.spec, self.settings)
+        self.inherit(np.arange(founders), np.arange(founders))
 
     def _read_all(self) -> Arrays:
         """A state holds the arrays as they lie in memory, in whole groups of lanes."""

@@ -191,6 +191,7 @@ class RBM(LaneLearner):
     kernels, all_values = q_kernels(_evaluate, _update, _learned, _develop)
     room = ("values", "hidden", "clamped", "room", "inputs")
     by_lane = ("weights", "velocities")
+    starts_blank = False
 
     def __init__(self, spec: LearnerSpec, **settings: Any) -> None:
         checked, values = RBMSettings(**settings), room_for_values(spec)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from handaxe.agents import Experience, LearnerSpec, make_learner
 from handaxe.agents.artifact.gym_agents import FictitiousAgent, TrialAndErrorAgent
 from handaxe.agents.artifact.references import (
     BayesianAgent,
@@ -18,10 +17,10 @@ from handaxe.agents.artifact.references import (
     RetracingAgent,
 )
 from handaxe.agents.brain import is_brain
-from handaxe.agents.protocol import learn_alone
 from handaxe.agents.registry import BRAINS
 from handaxe.agents.scripted import ByAppetite, ByBelief, Random, Seeker, Still
 from handaxe.agents.single import SingleAgent, encoding_for
+from handaxe.experiments.scoring.episodes import PrivateBrains
 from handaxe.experiments.scoring.tasks import AgentFactory, Contestant, Task
 from handaxe.experiments.scoring.training import trained
 from handaxe.theory.artifact.ceilings import least_squared_distance
@@ -50,39 +49,13 @@ _NOT_ALONE = (
 _ARRIVAL = 10  # steps in which an agent all but surely reaches a place that is one step away
 
 
-class _Brains:
-    """A learner as a batched agent: each episode has a founder's private brain to itself."""
-
-    batched = True
-
-    def __init__(
-        self, learner: Any, settings: Mapping[str, Any], sees: Any, does: Any, seed: int, count: int
-    ) -> None:
-        self._encoding, self._first_action = encoding_for(learner, sees, does), does.start
-        spec = LearnerSpec(slots=count, inputs=self._encoding.inputs, actions=does.n, seed=seed)
-        self._learner = make_learner(learner, spec, settings)
-        self._everyone = np.ones(count, np.bool_)
-        self._learner.inherit(np.arange(count), np.arange(count))
-
-    def act(self, observations: Any) -> Any:
-        self._seen = self._encoding.rows(observations)
-        self._chosen = np.asarray(self._learner.act(self._seen, self._everyone))
-        return self._chosen + self._first_action if self._first_action else self._chosen
-
-    def learn(self, before: Any, actions: Any, rewards: Any, after: Any, terminated: Any) -> None:
-        """`before` and `actions` are those of the last `act`."""
-        after, rewards = self._encoding.rows(after), rewards.astype(np.float32)
-        step = Experience(self._seen, self._chosen, rewards, after, self._everyone, terminated)
-        learn_alone(self._learner, step)
-
-
 def of_learner(name: str, learner: Any, settings: Mapping[str, Any]) -> Contestant:
     """A learner as `evolve` takes it. It plays as a population, and alone where it can."""
     member = {**settings, "learner": learner}
     if isinstance(learner, str) and learner not in (*Q_LEARNERS, *BRAINS):
         return Contestant(name=name, member=member)
     if isinstance(learner, str) or is_brain(learner):
-        factory: AgentFactory = partial(_Brains, learner, settings)
+        factory: AgentFactory = partial(PrivateBrains, learner, settings)
     else:  # its slots may share what they learn, so each episode gets a learner of its own
         factory = partial(SingleAgent, learner, **settings)
     fits = partial(_plays_alone, learner, settings)

@@ -6,7 +6,7 @@ Where the task gives rewards, an agent that has a `learn` method gets those too.
 import copy
 import reprlib
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,13 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 import handaxe.agents
 import handaxe.envs
+from handaxe.agents import Experience, LearnerSpec, make_learner
+from handaxe.agents.engine.alone import foraging_alone
+from handaxe.agents.protocol import learn_alone
+from handaxe.agents.single import encoding_for
 from handaxe.envs.artifact.config import Floats
-from handaxe.experiments.scoring.tasks import AgentFactory, Task
+from handaxe.envs.foraging.views.lone import LoneForagers
+from handaxe.experiments.scoring.tasks import AgentFactory, Task, reward_of
 
 _SAME_LEARNER = "the factory returned the same learner again; each episode needs a new one"
 
@@ -118,8 +123,12 @@ def vector_of(task: Task, count: int) -> VectorEnv[Any, Any, Any]:
     return SyncVectorEnv([task.make_env] * count)
 
 
+def _world_seeds(task: Task, seed: int, episodes: range) -> Any:
+    return [task.world_seed(seed, each) for each in episodes for _ in range(task.players)]
+
+
 def _play_together(make_agent: AgentFactory, task: Task, seed: int, episodes: range) -> Floats:
-    seeds: Any = [task.world_seed(seed, each) for each in episodes for _ in range(task.players)]
+    seeds = _world_seeds(task, seed, episodes)
     with closing(vector_of(task, len(seeds))) as envs:
         rows = play_rows(make_agent, envs, envs.reset(seed=seeds)[0], task, seed, episodes)
     return np.asarray(rows.reshape(len(episodes), -1).mean(axis=1))
@@ -134,7 +143,51 @@ def play_rows(
     spaces = envs.single_observation_space, envs.single_action_space
     arguments = *_arguments(spaces, task, seed, episodes[0] - 1), envs.num_envs
     agent = _made(make_agent, task, episodes, arguments)
+    if type(agent) is PrivateBrains:
+        try:
+            if (measurements := agent.all_at_once(envs, task)) is not None:
+                return measurements
+        except Exception:  # played again from Python, the failure comes with its step and line
+            observations = envs.reset(seed=_world_seeds(task, seed, episodes))[0]
+            agent = _made(make_agent, task, episodes, arguments)
     return np.asarray(_measured(agent, envs, observations, task, episodes), float)
+
+
+class PrivateBrains:
+    """A learner as a batched agent: each episode has a founder's private brain to itself."""
+
+    batched = True
+
+    def __init__(
+        self, learner: Any, settings: Mapping[str, Any], sees: Any, does: Any, seed: int, count: int
+    ) -> None:
+        self._encoding, self._first_action = encoding_for(learner, sees, does), does.start
+        spec = LearnerSpec(slots=count, inputs=self._encoding.inputs, actions=does.n, seed=seed)
+        self._learner = make_learner(learner, spec, settings)
+        self._everyone = np.ones(count, np.bool_)
+        self._learner.inherit(np.arange(count), np.arange(count))
+
+    def act(self, observations: Any) -> Any:
+        self._seen = self._encoding.rows(observations)
+        self._chosen = np.asarray(self._learner.act(self._seen, self._everyone))
+        return self._chosen + self._first_action if self._first_action else self._chosen
+
+    def learn(self, before: Any, actions: Any, rewards: Any, after: Any, terminated: Any) -> None:
+        """`before` and `actions` are those of the last `act`."""
+        after, rewards = self._encoding.rows(after), rewards.astype(np.float32)
+        step = Experience(self._seen, self._chosen, rewards, after, self._everyone, terminated)
+        learn_alone(self._learner, step)
+
+    def all_at_once(self, envs: Any, task: Task) -> Floats | None:
+        """The measurements that `_measured` would give, if none of its work needs Python."""
+        foragers, learner = getattr(envs, "batch", None), self._learner
+        plain_task = task.gives_rewards and task.measure is reward_of
+        plain_worlds = isinstance(foragers, LoneForagers) and foragers.is_plain
+        if not (plain_task and plain_worlds and hasattr(learner, "turns")):
+            return None
+        advance = foraging_alone(learner.turns(envs.batch.config.food_energy), foragers)
+        advance(task.unmeasured_steps)
+        return advance(steps := task.steps - task.unmeasured_steps) / steps
 
 
 class _Separately:

@@ -96,7 +96,7 @@ def test_worlds_that_are_out_of_step_go_as_single_ones_do(options):
         np.testing.assert_equal(native.step(actions), single.step(actions))
 
 
-@pytest.mark.parametrize("learner", ["perceptron", "deep", "sarsa"])
+@pytest.mark.parametrize("learner", ["perceptron", "tabular", "rbm", "deep", "sarsa"])
 def test_companions_keep_nothing_from_an_earlier_episode(learner):
     used, fresh = (vector("Forager", 2, companions=9, learner=learner, **CRAMPED) for _ in range(2))
     used.reset(seed=1)

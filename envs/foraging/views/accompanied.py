@@ -61,7 +61,7 @@ class AccompaniedForagers:
         self._told: list[str] = []  # what `info` holds, besides skill and season
         plain = not (config.parts or setup.schedule.changes or setup.observer.is_grid)
         self._joins = plain and learner is not None
-        self._together: Any = None  # which holds addresses, from the first step after a reset
+        self._together: Any = None  # which holds addresses, from the first step of these worlds
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_together": None}
@@ -70,11 +70,14 @@ class AccompaniedForagers:
         self.episodes[index].seed(seed)
 
     def begin(self, chosen: NDArray[np.bool_]) -> None:
-        self._together = None
+        together, self._together = self._together, None
         for index in np.flatnonzero(chosen).tolist():
             world = self.episodes[index].begin(self._setup, partial(self._people, index))
             if self.config.parts:
                 self._told = ["energy", *further_traits(world)]
+        if together and together.worlds == [each.world for each in self.episodes]:
+            together.step(np.zeros(self.count, np.int64), np.zeros(self.count, np.bool_))  # to look
+            self._together = together
 
     def step(self, actions: NDArray[Any], active: NDArray[np.bool_]) -> NDArray[np.float64]:
         checked = many_choices(actions, self._choices, "env {}".format)

@@ -4,6 +4,7 @@ They are a stack of the core's worlds, in which a group of lanes is one slot. So
 core's, and a seed gives the very trajectory of a `ForagingWorld`.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,11 +79,19 @@ class LoneForagers:
     def step(self, actions: NDArray[Any], active: Mask) -> NDArray[np.float64]:
         checked, rewards = many_choices(actions, self._choices, _ENV), np.empty(self.count)
         self._stack.check_whole()
-        if self._abreast is None:
-            self._stack.run(_step_each, self.worlds, checked, active, rewards)
-        else:
-            self._stack.run(_step_all, self._abreast, self.worlds, checked, active, rewards)
+        self._stack.run(self.stepper(checked, active, rewards))
         return rewards
+
+    def stepper(self, *arrays: NDArray[Any]) -> partial[None]:
+        """The kernel of a step, for these checked actions, active worlds and room for rewards."""
+        if self._abreast is None:
+            return partial(_step_each, self.worlds, *arrays)
+        return partial(_step_all, self._abreast, self.worlds, *arrays)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether that kernel is all of a step, and the worlds' bits are what is observed."""
+        return not (self._stack.hooks or self._observer.is_grid)
 
     def step_one(self, action: Any) -> tuple[NDArray[np.float32], float, dict[str, Any]]:
         action, stack = one_choice(action, self._choices), self._stack
