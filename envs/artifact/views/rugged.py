@@ -91,8 +91,8 @@ class RuggedArtifacts(Artifacts):
         return RuggedScene(weights, start, artifact, self._values[PAYOFF, index])
 
     def _try(self, changes: Floats, active: Mask) -> None:
-        landscapes = self._weights, self._room
-        _step(*landscapes, self._settings, changes, active, self._trials, *self._state)
+        arguments = self._settings, changes, active, self._trials, *self._state
+        _step(self._weights, self._room, *arguments)
 
     def _reward(self, payoff: Any, gain: Any, distance: Any) -> Any:
         return payoff / HEIGHT
