@@ -64,11 +64,12 @@ def of_thread(core: Any, twins: Twins, thread: int) -> Any:
 
 
 @inline
-def _fetch_genome(core: Any, slot: Any) -> None:
+def fetch_genome(genomes: Genes, slot: Any) -> None:
     """Ask for the start of a genome early. The processor foresees the rest by itself."""
-    genomes = core.brains.genome
-    for gene in range(0, min(genomes.shape[1], _GENES_AHEAD), 64 // genomes.itemsize):
+    genes = min(genomes.shape[1], _GENES_AHEAD)
+    for gene in range(0, genes, 64 // genomes.itemsize):
         prefetch(genomes, slot * genomes.shape[1] + gene)
+    prefetch(genomes, slot * genomes.shape[1] + genes - 1)  # a row need not begin a cache line
 
 
 def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Callable[..., None]:
@@ -97,8 +98,8 @@ def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Call
         children, parents, mates = births
         for birth in range(first, last):
             ahead = min(birth + _BIRTHS_AHEAD, last - 1)
-            _fetch_genome(core, np.int64(parents[ahead]))
-            _fetch_genome(core, np.int64(children[ahead]))
+            fetch_genome(core.brains.genome, np.int64(parents[ahead]))
+            fetch_genome(core.brains.genome, np.int64(children[ahead]))
             child, parent = np.int64(children[birth]), np.int64(parents[birth])
             mate, of_mate = np.int64(mates[birth]), core
             if kinds.size:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from handaxe.agents.engine.exploration import Values
 from handaxe.agents.engine.lane_learner import LaneLearner, q_kernels, room_for_values
-from handaxe.agents.engine.loop import Genes
+from handaxe.agents.engine.loop import Genes, fetch_genome
 from handaxe.agents.engine.mutation import MutatingSettings, Mutation, copy_row, mutate
 from handaxe.agents.protocol import LearnerSpec
 from handaxe.envs.compiler.kernels import inline
@@ -26,6 +26,7 @@ from handaxe.envs.compiler.lanes import (
     where,
 )
 from handaxe.envs.core.arrays import Arrays
+from handaxe.envs.foraging.state import CACHED_SLOTS
 from handaxe.envs.streams import Stream
 
 Weights = NDArray[np.float32]  # those of one group of lanes
@@ -34,6 +35,7 @@ Axes = tuple[Sequence[int], Sequence[int]]  # the inputs and the actions
 # The same code runs faster on these than on ranges, because loops over tuples are unrolled.
 _USUAL = (0, 1, 2, 3, 4, 5), (0, 1, 2, 3, 4)
 _AHEAD = 2  # groups whose weights are on their way from memory
+_NEWBORN_AHEAD = 4 * WIDTH  # slots, likewise for the genomes of newborns
 
 
 class PerceptronBrains(NamedTuple):
@@ -51,6 +53,12 @@ class PerceptronBrains(NamedTuple):
 @inline
 def _evaluate(brains: PerceptronBrains, start: int, observations: Lanes, values: Values) -> None:
     weights = brains.weights[start // WIDTH]
+    if brains.newborn.size > CACHED_SLOTS:
+        ahead = min(start + _NEWBORN_AHEAD, brains.newborn.size - WIDTH)
+        newborn = as_bits(load(brains.newborn, ahead))
+        while newborn:
+            fetch_genome(brains.genome, ahead + lowest_bit(newborn))
+            newborn &= newborn - 1
     newborn = as_bits(load(brains.newborn, start))
     while newborn:
         lane = lowest_bit(newborn)

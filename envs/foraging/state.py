@@ -33,6 +33,7 @@ NORTH, WEST, EAST, SOUTH, EAT = range(len(ACTIONS))
 ) = range(12)
 
 _LEAST_SHARE = 4096  # slots: a pass over fewer is not worth handing to another thread
+CACHED_SLOTS = 30_000  # the arrays of a larger world come from memory, and are asked for early
 APTITUDE_BINS = 50  # of equal width on [0, 1]
 HEREDITY = ("rule", "initial", "mutation", "low", "high", "rate", "bounds")
 NOBODY = 2**32 - 1  # in a list of slots

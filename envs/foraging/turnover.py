@@ -17,6 +17,7 @@ from handaxe.envs.compiler.lanes import (
     count_bits,
     load,
     lowest_bit,
+    prefetch,
     store,
     where,
 )
@@ -36,6 +37,7 @@ from handaxe.envs.foraging.life_cycle import (
 from handaxe.envs.foraging.loci import genotype
 from handaxe.envs.foraging.state import (
     BIRTHS,
+    CACHED_SLOTS,
     CULLED,
     DEATHS,
     EXTENT,
@@ -52,6 +54,7 @@ from handaxe.envs.foraging.state import (
 from handaxe.envs.streams import Stream, below, lane_bits, next_bits, skipped, two_units
 
 FOUNDER_ENERGY = 50  # at most
+_BIRTHS_AHEAD = 12  # whose parents and slots are on their way from memory
 
 
 @inline
@@ -96,6 +99,9 @@ def _give_birth(world: World, of_own_parents: int) -> None:
     first_id, luck = tally[NEXT_ID], world.stream[0]
     call(world, ORDER_BIRTHS)
     for turn in range(count):
+        if world.rules.slots > CACHED_SLOTS:
+            ahead = min(turn + _BIRTHS_AHEAD, count - 1)
+            _fetch(world, np.int64(scratch.parents[ahead]), np.int64(scratch.children[ahead]))
         birth = np.int64(scratch.queue[turn]) if hooked(world, ORDER_BIRTHS) else turn
         tally[NEXT_ID], world.stream[0] = first_id + birth, skipped(luck, birth)
         child, parent = np.int64(scratch.children[birth]), np.int64(scratch.parents[birth])
@@ -103,6 +109,19 @@ def _give_birth(world: World, of_own_parents: int) -> None:
         energy = 0.0 if world.rules.replaced else energy
         bear(world, child, parent, np.int64(scratch.mates[birth]), energy)
     tally[NEXT_ID], world.stream[0] = first_id + count, skipped(luck, count)
+
+
+@inline
+def _fetch(world: World, parent: Any, child: Any) -> None:
+    agents = world.agents
+    for slot in (parent, child):
+        for place in (agents.row, agents.column):
+            prefetch(place, slot)
+        for amounts in (agents.energy, agents.aptitude):
+            prefetch(amounts, slot)
+        prefetch(agents.id, slot)
+    prefetch(agents.skill, child)
+    prefetch(agents.parent, child)
 
 
 @inline

@@ -164,9 +164,9 @@ def _centre(weights: Weights, heights: Floats) -> None:
             if heights[row, column] >= highest - _SHORTFALL * largest:
                 found = _climb(weights, PERIOD / _SIDE * row, PERIOD / _SIDE * column)
                 peak = found if found[0] > peak[0] else peak
-    height, x, y = peak
+    top, x, y = peak
     for wave in range(weights.size):
-        weights[wave] *= cmath.rect(HEIGHT / height, WAVES[wave, 0] * x + WAVES[wave, 1] * y)
+        weights[wave] *= cmath.rect(HEIGHT / top, WAVES[wave, 0] * x + WAVES[wave, 1] * y)
 
 
 @inline
