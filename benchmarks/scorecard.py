@@ -47,12 +47,8 @@ USUAL_TASKS = {
     **{name: ["artifact", "tracking-10"] for name in ("trial-and-error", "insight", "fictitious")},
     **{name: ["foraging", "foraging-reversal", "population"] for name in BRAINS},
     "deep": [*GROUPS["foraging"], "foraging-reversal"],
-    "ppo-pretrained": [
-        *("artifact-2", "artifact-10", "foraging-reversal", "commons"),
-        *GROUPS["foraging"],
-    ],
-    "recurrent-ppo-pretrained": ["artifact-2", "foraging-sparse", *_REVERSALS],
-    "dqn-pretrained": GROUPS["foraging"],
+    "recurrent-ppo-pretrained": _REVERSALS,
+    "dqn-pretrained": [],
 }
 
 
@@ -130,7 +126,7 @@ def store(path, rows):
 def best_trivial(kind, task):
     """The best is chosen on other worlds than it is then scored on."""
     options = {"learner_settings": {"stateless": True}} if isinstance(task, Invasion) else {}
-    episodes = 16 if options or task.view == "Commons" else None
+    episodes = 16 if options else 8 if task.view == "Commons" else None
     agents = candidates(task)[kind]
     found = {
         words: score(agent, task, SEARCH_SEED, episodes=episodes, **options).score.item()
@@ -167,13 +163,16 @@ def jobs(agents, task_names):
 
 
 def over_seeds(scores):
-    """One row for each agent and task. Several training seeds give Student's interval."""
+    """One row for each agent and task. Several training seeds give Student's interval.
+
+    Five scores may agree by luck, so it is no narrower than the luck of their worlds allows.
+    """
     rows = []
     for _, runs in scores.groupby(["agent", "task"], sort=False):
         rows.append(dict(runs.iloc[0]))
         if len(runs) > 1:
             mean = mean_of(runs.score)
-            margin = mean.margin()
+            margin = max(mean.margin(), np.linalg.norm(runs.high - runs.low) / 2 / len(runs))
             rows[-1] |= {
                 "score": mean.value,
                 "low": mean.value - margin,

@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 
 from handaxe.agents.scripted import Script
+from handaxe.envs.foraging.views.commons import ABOVE_ONE, RICH
 from handaxe.experiments.scoring import Invasion
 
 CHANCES = (0.02, 0.05, 0.08, 0.2, 0.5, 0.8, 0.95, 1.0)
@@ -57,11 +58,18 @@ def candidates(task):
     if getattr(task, "view", "") in ("Artifact", "Rugged"):
         return _makers(task)
     view = getattr(task, "view", "")
-    walks = WALKS if view == "Forager" else {"on": (1.0,) if view == "Reversal" else [0.25] * 4}
+    walks = {"on": (1.0,) if view == "Reversal" else [0.25] * 4}
+    if view in ("Forager", "Commons"):
+        walks = WALKS
     rules = {f"{a:g} on type 0, {b:g} on type 1": {0: a, 1: b} for a, b in _PAIRS}
     if view == "Commons":
-        bits = {6: "above one unit", 7: "above half"}
-        rules = {f"{c:g} at a stock {bits[b]}": {b: c} for b, c in product(bits, CHANCES[3:])}
+        rules = {
+            f"{rich:g} at a stock above half, {poor:g} above one unit": {
+                RICH: rich,
+                ABOVE_ONE: poor,
+            }
+            for rich, poor in product((0.3, 0.5, 1), (0, 0.01, 0.02, 0.05))
+        }
     found = {"blind": {}, "reflex": {}}
     for kind, table in [("blind", {f"{c:g}": c for c in CHANCES}), ("reflex", rules)]:
         for (rule, chances), (way, walk) in product(table.items(), walks.items()):

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
+from gymnasium.spaces import Box
 from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
@@ -23,17 +24,30 @@ _ALGORITHMS = {
     "dqn": ("stable_baselines3:DQN", "MlpPolicy"),
 }
 _CURVE_POINTS = 20
+_TRAIT_INPUTS = 4
+_TRACE_KEPT = 0.995  # so that a trace sums some 200 trials
+_MOVE_WEIGHT, _EVIDENCE_WEIGHT = 0.5, 0.1  # which make both traces of order 1
 
 
 def train(
-    algorithm: str, envs: VecEnv, steps: int, seed: int, settings: dict[str, Any], by_gains: bool
+    algorithm: str,
+    envs: VecEnv,
+    steps: int,
+    seed: int,
+    settings: dict[str, Any],
+    *,
+    by_gains: bool,
+    by_trait: bool,
 ) -> tuple[BaseAlgorithm, list[tuple[int, float]]]:
     """A trained model, and its learning curve: steps, and the mean reward before each point."""
     name, policy = _ALGORITHMS[algorithm]
     recorded = _Recorded(envs, by_gains)
+    shown = _ByTrait(recorded) if by_trait else recorded
     with _global_generators_restored(), _one_thread():
-        model = resolve("algorithm", name)(policy, recorded, seed=seed, device="cpu", **settings)
+        model = resolve("algorithm", name)(policy, shown, seed=seed, device="cpu", **settings)
         model.set_logger(Logger(None, []))
+        if by_trait:  # a myopic policy would give up the noise that informs its traces
+            model.policy.log_std.requires_grad_(False)
         model.learn(steps)
     spans = np.array_split(recorded.rewards, min(_CURVE_POINTS, len(recorded.rewards)))
     ends = envs.num_envs * np.cumsum([len(span) for span in spans])
@@ -50,9 +64,8 @@ class _Recorded(VecEnvWrapper):
         super().__init__(envs)
         self.rewards: list[float] = []
         self._by_gains, self._last = by_gains, np.full(envs.num_envs, np.nan)
-        self._scale = math.prod(
-            envs.observation_space.shape or ()
-        )  # a gain shrinks with the traits
+        # A gain shrinks with the number of traits.
+        self._scale = math.prod(envs.observation_space.shape or ())
 
     def reset(self) -> Any:
         return self.venv.reset()
@@ -64,6 +77,48 @@ class _Recorded(VecEnvWrapper):
             gains = np.nan_to_num(rewards - self._last) * self._scale
             rewards, self._last = gains, np.where(dones, np.nan, rewards)
         return observations, rewards, dones, infos
+
+
+class _Traces:
+    """Shows scaled artifacts trait by trait, so that all traits share one small policy.
+
+    A trait's row has its move, its action, and leaky sums of its moves and of its actions times
+    their outcomes. The direction of the optimum is linear in those sums.
+    """
+
+    def __init__(self, count: int, traits: int) -> None:
+        self.rows = np.zeros((count, traits, _TRAIT_INPUTS), np.float32)
+
+    def after(self, seen: NDArray[np.float32]) -> NDArray[np.float32]:
+        traits = self.rows.shape[1]
+        moves, actions = seen[:, :traits], seen[:, traits : 2 * traits]
+        self.rows[..., 0], self.rows[..., 1] = moves, actions
+        self.rows[..., 2:] *= _TRACE_KEPT
+        self.rows[..., 2] += _MOVE_WEIGHT * moves
+        self.rows[..., 3] += _EVIDENCE_WEIGHT * actions * seen[:, -1:]
+        return self.rows.reshape(-1, _TRAIT_INPUTS).copy()
+
+
+class _ByTrait(VecEnvWrapper):
+    """Each trait is a row, and gets its artifact's reward. Endings are not bootstrapped."""
+
+    def __init__(self, envs: Any) -> None:
+        super().__init__(envs, Box(-np.inf, np.inf, (_TRAIT_INPUTS,)), Box(-1, 1, (1,)))
+        self._traits = envs.action_space.shape[0]
+        self._traces = _Traces(envs.num_envs, self._traits)
+        self.num_envs *= self._traits
+
+    def reset(self) -> Any:
+        return self._traces.after(np.asarray(self.venv.reset()))
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self.venv.step_async(actions.reshape(-1, self._traits))
+
+    def step_wait(self) -> Any:
+        seen, rewards, dones, _ = self.venv.step_wait()
+        self._traces.rows[dones] = 0
+        rows, traits = self._traces.after(np.asarray(seen)), self._traits
+        return rows, rewards.repeat(traits), dones.repeat(traits), [{}] * self.num_envs
 
 
 class PolicyAgent:
@@ -107,6 +162,17 @@ class PolicyAgent:
             exploring = self._generator.random(len(actions)) < self.exploration_rate
             actions[exploring] = self._generator.integers(int(space.n), size=exploring.sum())
         return np.asarray(actions)
+
+
+class ByTraitAgent(PolicyAgent):
+    """Plays a policy that was trained `by_trait`."""
+
+    def __init__(self, policy: BasePolicy, sees: Any, does: Any, seed: int, count: int) -> None:
+        super().__init__(policy, 0.0, False, sees, does, seed, count)
+        self._traces = _Traces(count, does.shape[0])
+
+    def act(self, observations: NDArray[np.float32]) -> NDArray[Any]:
+        return super().act(self._traces.after(observations)).reshape(self.count, -1)
 
 
 @contextmanager

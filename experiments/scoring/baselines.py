@@ -88,7 +88,7 @@ def _known(task: Task) -> dict[str, Any]:
 
 def _maker(agent: Any, task: Task, **settings: Any) -> AgentFactory:
     """An agent for artifacts, which is told the longest step where the observations hide it."""
-    if _is_scaled(task):
+    if task.is_scaled:
         settings["scaled_step"] = task.make_env().get_wrapper_attr("max_step")
     return partial(agent, **settings)
 
@@ -127,11 +127,6 @@ def _in(*views: str) -> Callable[[Task], bool]:
     return lambda task: task.view in views
 
 
-def _is_scaled(task: Task) -> bool:
-    scaled = task.view == "Artifact" and task.spec.kwargs.get("scaled", False)
-    return scaled or task.view == "Rugged"
-
-
 def _shows_gains(task: Task) -> bool:
     return task.view in _ARTIFACTS and task.spec.kwargs.get("tier") != "hard"
 
@@ -152,7 +147,7 @@ _TRAINS_ON = {
     "ppo": lambda task: True,
     "recurrent-ppo": lambda task: True,
     "dqn": _in("Artifact", "Forager", "Reversal", "Commons"),
-    "evolved": lambda task: task.view in ("Reversal", "Commons") or _is_scaled(task),
+    "evolved": lambda task: task.view in ("Reversal", "Commons") or task.is_scaled,
 }
 _REVEALED: dict[str, Any] = {"options": _PLAIN | {"tier": "easy"}, "privilege": _SEES}
 BASELINES = {

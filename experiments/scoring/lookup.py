@@ -25,6 +25,8 @@ from handaxe.experiments.scoring.baselines import BASELINES, of_learner
 from handaxe.experiments.scoring.catalogue import GROUPS, TASKS
 from handaxe.experiments.scoring.episodes import declares, describe
 from handaxe.experiments.scoring.tasks import (
+    GRID,
+    SEES_GRID,
     TRAINED,
     AnyTask,
     Contestant,
@@ -130,7 +132,8 @@ def _find_contestant(
     code |= user_code(settings)
     reads_a_file = any(key.startswith("file ") for key in code)
     if reads_a_file or declares(agent, "pretrained") or _uses_a_trained_policy(found.member or {}):
-        found = replace(found, privilege=found.privilege or TRAINED)
+        privileges = dict.fromkeys(filter(None, [found.privilege, TRAINED]))
+        found = replace(found, privilege=", and ".join(privileges))
     return _with_wrappers(replace(found, code=code), use)
 
 
@@ -139,7 +142,7 @@ def _with_wrappers(contestant: Contestant, use: Use) -> Contestant:
         return contestant
     return replace(
         contestant,
-        wrappers=use.wrappers,
+        wrappers=(*use.wrappers, *contestant.wrappers),
         fits=lambda task: task.players == 1 and contestant.fits(task),
         member=None,
         code={**contestant.code, "wrappers": digest(use.wrappers)[:12]},
@@ -231,6 +234,14 @@ def _of_object(
     usual_tasks = (*GROUPS["artifact"], *GROUPS["foraging"])
     if is_class or (is_function and not (as_population or settings)):
         _refuse(settings, name)
+        if declares(thing, "grid"):
+            return Contestant(
+                name=name,
+                fits=lambda task: task.view == "Forager",
+                factory_for=lambda *_: thing,
+                options=GRID,
+                privilege=SEES_GRID,
+            )
         return Contestant(
             name=name,
             fits=lambda task: True,

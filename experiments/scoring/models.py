@@ -4,14 +4,14 @@ import copy
 import math
 import os
 import pickle
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
+from gymnasium.wrappers import TransformObservation
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -22,8 +22,18 @@ from handaxe.envs.core.files import sha256
 from handaxe.envs.core.identity import digest
 from handaxe.experiments.scoring.catalogue import TASKS
 from handaxe.experiments.scoring.episodes import describe
-from handaxe.experiments.scoring.tasks import TRAINED, AgentFactory, Contestant, Task, Use
-from handaxe.experiments.scoring.wrapping import wrapped
+from handaxe.experiments.scoring.tasks import (
+    GRID,
+    SEES_GRID,
+    TRAINED,
+    AgentFactory,
+    Contestant,
+    Task,
+    Use,
+)
+from handaxe.experiments.scoring.wrapping import Wrappers, wrapped
+
+_PLAIN = {"scaled": False}  # the interface of `Artifact-v0`
 
 
 def saved_model(path: Path, use: Use) -> Contestant:
@@ -53,19 +63,26 @@ def _contestant(
 ) -> Contestant:
     if not all(weights.isfinite().all() for weights in policy.parameters()):
         raise ValueError(f"{name} has diverged: one of its weights is not finite")
-    normalizer = _normalizer(use.vec_normalize, policy.observation_space)
+    normalizer = _normalizer(use.vec_normalize)
     if normalizer:
         code["normalizer"] = digest(pickle.dumps(normalizer.obs_rms))[:12]
     elif _was_normalized(attributes, policy.observation_space):
         raise ValueError(f"{name} was trained on normalized observations: give its vec_normalize")
-    # The plain interface shows the same worlds, so a model of `Artifact-v0` plays through that.
-    artifacts = [task for task in TASKS.values() if getattr(task, "view", "") == "Artifact"]
-    scaled = any(_fits(policy, use, {}, task) for task in artifacts)
-    options = {} if scaled else {"scaled": False}
-    fits = partial(_fits, policy, use, options)
-    fitting = [task.name for task in TASKS.values() if isinstance(task, Task) and fits(task)]
+    beneath: tuple[Any, ...] = ()
+    if normalizer and normalizer.observation_space.shape != policy.observation_space.shape:
+        if not use.wrappers:
+            raise ValueError(
+                f"vec_normalize is for the shape {normalizer.observation_space.shape}, and {name} "
+                f"for {policy.observation_space.shape}: give its own, and any wrappers between them"
+            )
+        beneath, normalizer = (partial(_normalized_beneath, normalizer),), None
+    wrappers = *use.wrappers, *beneath
+    options = _interface(policy, wrappers)
+    fits = partial(_fits, policy, wrappers, options)
+    fitting = _built_in_tasks(fits)
     spaces = f"observations of shape {policy.observation_space.shape} and {policy.action_space}"
-    which = f"only {', '.join(fitting)}" if fitting else "none of the built-in tasks"
+    which = f"only {', '.join(fitting)}" if fitting else "no built-in task with the wrappers given"
+    forages = "foraging-dense" in fitting and options != GRID
     exploration_rate = 0.0 if use.deterministic else attributes.get("exploration_rate", 0.0)
     member = {"learner": "frozen", "policy": policy, "deterministic": use.deterministic}
     member["epsilon"] = exploration_rate
@@ -74,17 +91,18 @@ def _contestant(
         name=name,
         fits=fits,
         factory_for=lambda *_: factory,
-        member=member if "foraging-dense" in fitting and not normalizer else None,
+        member=member if forages and not normalizer else None,
         options=options,
-        privilege=TRAINED,
+        wrappers=beneath,
+        privilege=f"{SEES_GRID}, and {TRAINED}" if options == GRID else TRAINED,
         code=code,
         refusal=f"the model has {spaces}, which fit {which}"
-        + ", and a population cannot normalize them" * bool(normalizer),
+        + ", and a population cannot normalize them" * bool(forages and normalizer),
         is_model=True,
     )
 
 
-def _normalizer(given: Any, space: Any) -> VecNormalize | None:
+def _normalizer(given: Any) -> VecNormalize | None:
     """A copy without its environments, or None if observations pass as they are."""
     if given is None:
         return None
@@ -94,10 +112,21 @@ def _normalizer(given: Any, space: Any) -> VecNormalize | None:
         found = pickle.loads(content)
     except Exception as error:  # any can come of a file that is no pickle
         raise ValueError(f"{given} is no saved VecNormalize: {describe(error)}") from error
-    if not isinstance(found, VecNormalize) or found.observation_space.shape != space.shape:
+    if not isinstance(found, VecNormalize):
         raise ValueError(f"vec_normalize must be the model's VecNormalize or its file, got {given}")
     vars(found).update(class_attributes={}, returns=None)  # which it drops when it is pickled
     return found if found.norm_obs else None
+
+
+def _normalized_beneath(normalizer: VecNormalize, env: Any) -> Any:
+    """Normalize under the wrappers that change the shape, as in VecFrameStack(VecNormalize)."""
+    layer = env
+    while hasattr(layer, "env"):
+        if layer.env.observation_space.shape == normalizer.observation_space.shape:
+            layer.env = TransformObservation(layer.env, normalizer.normalize_obs, None)
+            return env
+        layer = layer.env
+    raise ValueError("vec_normalize is for other observations than those beneath the wrappers")
 
 
 def _was_normalized(attributes: Mapping[str, Any], space: Any) -> bool:
@@ -108,12 +137,21 @@ def _was_normalized(attributes: Mapping[str, Any], space: Any) -> bool:
     return bool(((last < space.low) | (last > space.high)).any())
 
 
-def _fits(policy: Any, use: Use, options: Mapping[str, Any], task: Any) -> bool:
-    if task.view == "Artifact":
-        task = replace(task, options={**task.options, **options})
-    bare = task.make_env()
+def _interface(policy: Any, wrappers: Wrappers) -> Mapping[str, Any]:
+    """The options by which the worlds are shown as they were in training."""
+    interfaces: list[Mapping[str, Any]] = [{}, _PLAIN, GRID]
+    fitting = (way for way in interfaces if _built_in_tasks(partial(_fits, policy, wrappers, way)))
+    return next(fitting, _PLAIN)
+
+
+def _built_in_tasks(fits: Callable[[Task], bool]) -> list[str]:
+    return [name for name, task in TASKS.items() if isinstance(task, Task) and fits(task)]
+
+
+def _fits(policy: Any, wrappers: Wrappers, options: Mapping[str, Any], task: Task) -> bool:
+    bare = task.shown_with(options).make_env()
     try:
-        env = wrapped(bare, use.wrappers)
+        env = wrapped(bare, wrappers)
     except (AssertionError, TypeError, ValueError):  # how wrappers refuse a space
         return False
     actions = [env.action_space]

@@ -182,12 +182,10 @@ def _jobs(contestant: Contestant, task: AnyTask, seed: int) -> Iterator[_Episode
         player, size = partial(invade, contestant.member, task, seed), _POPULATIONS
     else:
         assert contestant.factory_for is not None
-        factory = contestant.factory_for(task, seed)
-        if contestant.options and task.view == "Artifact":
-            task = replace(task, options={**task.options, **contestant.options})
-        player = partial(play, factory, task, seed)
+        factory, shown = contestant.factory_for(task, seed), task.shown_with(contestant.options)
+        player = partial(play, factory, shown, seed)
         if contestant.wrappers:
-            player = partial(play_wrapped, factory, contestant.wrappers, task, seed)
+            player = partial(play_wrapped, factory, contestant.wrappers, shown, seed)
         size = _BATCH if declares(factory, "batched") else _ONE_BY_ONE
     episodes = range(1, task.episodes + 1)
     for first in range(0, task.episodes, size):

@@ -24,7 +24,10 @@ from handaxe.experiments.storage.keys import plain
 from handaxe.experiments.storage.modules import user_files
 
 TRAINED = "was trained beforehand, outside the budget"
+GRID, SEES_GRID = {"observation": "grid"}, "sees the cells in view"
 MIN_EPISODES, MAX_EPISODES = 2, 100_000
+# By view, the options that show the same worlds in another way.
+_INTERFACES = {"Artifact": ("scaled", "tier"), "Forager": ("observation",)}
 # Called with the two spaces and a seed, and if it is `batched` also with a count of episodes.
 AgentFactory = Callable[..., Any]
 
@@ -115,8 +118,19 @@ class Task(BaseTask):
         return int(self.spec.kwargs.get("players", 1)) if self.view == "Commons" else 1
 
     @property
+    def is_scaled(self) -> bool:
+        return self.view == "Rugged" or bool(self.view and self.spec.kwargs.get("scaled"))
+
+    @property
     def unmeasured_steps(self) -> int:
         return math.floor(self.steps * self.unmeasured_share)
+
+    def shown_with(self, options: Mapping[str, Any]) -> "Task":
+        """The task as a contestant with these `options` plays it."""
+        changes = {
+            name: options[name] for name in _INTERFACES.get(self.view, ()) if name in options
+        }
+        return replace(self, options={**self.options, **changes}) if changes else self
 
     def make_env(self) -> gymnasium.Env[Any, Any]:
         """The environment for one player, without a time limit."""
@@ -176,7 +190,7 @@ class Contestant:
     factory_for: Callable[[Task, int], AgentFactory] | None = None
     # In a population: a `learner` and its settings, as a mixture takes a member.
     member: Mapping[str, Any] | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)  # what it changes in `Artifact-v0`
+    options: Mapping[str, Any] = field(default_factory=dict)  # how it is shown the worlds
     wrappers: tuple[Callable[..., Any], ...] = ()  # through which it plays, innermost first
     privilege: str = ""  # what it has that the tasks do not give
     code: Mapping[str, str] = field(default_factory=dict)  # digests of the user's code and files

@@ -1,5 +1,6 @@
 """The baselines that are trained before they are scored, with their settings and budgets."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,24 +16,20 @@ from handaxe.experiments.scoring.tasks import AgentFactory, Task
 
 _PPO = {"gamma": 0.9, "learning_rate": 3e-3, "n_steps": 32, "batch_size": 512, "n_epochs": 4}
 _LSTM = {"lstm_hidden_size": 32, "net_arch": [32]}
-_RECURRENT = _PPO | {"n_steps": 64, "batch_size": 256, "policy_kwargs": _LSTM}
+# Without the short horizon and the bonus for entropy, some seeds settle on one type of food.
+_RECURRENT = _PPO | {"gamma": 0.5, "ent_coef": 0.02, "learning_rate": 0.01, "n_steps": 16}
+_LINEAR = {"net_arch": [], "log_std_init": -1.0}
 _DQN = {"gamma": 0.9, "learning_rate": 1e-3, "batch_size": 256, "target_update_interval": 2000}
-# By algorithm: environments, steps, and SB3's own settings.
+# On artifacts the noise of later trials would drown what an action gains.
+_MYOPIC = _PPO | {"gamma": 0.0, "n_steps": 16, "batch_size": 800, "learning_rate": 0.01}
+# By algorithm: rows, steps, and SB3's own settings.
 SB3: dict[str, tuple[int, int, Any]] = {
     "ppo": (32, 128_000, _PPO),
-    "recurrent-ppo": (16, 64_000, _RECURRENT),
+    "ppo-by-trait": (100, 200_000, _MYOPIC | {"policy_kwargs": _LINEAR}),
+    "recurrent-ppo": (64, 64_000, _RECURRENT | {"policy_kwargs": _LSTM}),
     "dqn": (16, 64_000, _DQN | {"train_freq": 2, "buffer_size": 64_000}),
 }
-# On artifacts the noise of later trials would drown what an action gains.
-SB3_ON_ARTIFACTS: dict[str, tuple[int, int, Any]] = SB3 | {
-    "ppo": (
-        64,
-        512_000,
-        _PPO | {"gamma": 0.3, "batch_size": 1024, "policy_kwargs": {"net_arch": []}},
-    ),
-    "recurrent-ppo": (16, 64_000, _RECURRENT | {"gamma": 0.3, "learning_rate": 1e-3}),
-}
-_ARTIFACT_EPISODE = 200  # steps, for SB3: nearly all that an artifact gains, it gains this early
+_ARTIFACT_EPISODE = 1000  # steps, for SB3: nearly all that an artifact gains, it gains this early
 # The evolution strategy: genomes in a generation, episodes for each, and generations.
 EVOLUTION = {
     "Artifact": (32, 2, 40),
@@ -65,11 +62,14 @@ def trained(algorithm: str, task: Task, seed: int) -> Trained:
         from stable_baselines3.common.vec_env import DummyVecEnv
 
         from handaxe.agents.sb3.native import NativeVecEnv
-        from handaxe.agents.sb3.pretrained import train
+        from handaxe.agents.sb3.pretrained import ByTraitAgent, train
         from handaxe.experiments.scoring.models import factory_of
 
         on_artifact = task.view in ("Artifact", "Rugged")
-        count, steps, settings = (SB3_ON_ARTIFACTS if on_artifact else SB3)[algorithm]
+        by_trait = algorithm == "ppo" and task.is_scaled
+        count, steps, settings = SB3["ppo-by-trait" if by_trait else algorithm]
+        if by_trait:  # a world has a row for each trait
+            count = math.ceil(count / math.prod(task.make_env().action_space.shape or ()))
         length = _ARTIFACT_EPISODE if on_artifact else task.steps
         spec: Any = task.spec
         if (algorithm, task.view) == ("dqn", "Artifact"):
@@ -79,8 +79,10 @@ def trained(algorithm: str, task: Task, seed: int) -> Trained:
             envs = NativeVecEnv(spec, count, max_episode_steps=length, **task.spec.kwargs)
         else:
             envs = DummyVecEnv([partial(gymnasium.make, spec, length, **task.spec.kwargs)] * count)
-        model, curve = train(algorithm, envs, steps, seed, settings, by_gains=on_artifact)
-    return Trained(factory_of(model), curve)
+        model, curve = train(
+            algorithm, envs, steps, seed, settings, by_gains=on_artifact, by_trait=by_trait
+        )
+    return Trained(partial(ByTraitAgent, model.policy) if by_trait else factory_of(model), curve)
 
 
 def _evolved(task: Task, seed: int) -> Trained:

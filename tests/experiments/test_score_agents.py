@@ -321,9 +321,8 @@ def test_bad_arguments_are_named(arguments, message):
 def test_every_baseline_plays_and_leaves_the_global_generators_alone(name, monkeypatch):
     import torch
 
-    for budgets in (training.SB3, training.SB3_ON_ARTIFACTS):
-        for algorithm, (count, _, settings) in budgets.items():
-            monkeypatch.setitem(budgets, algorithm, (count, 160, settings))
+    for algorithm, (count, _, settings) in training.SB3.items():
+        monkeypatch.setitem(training.SB3, algorithm, (count, 160, settings))
 
     def states():
         legacy = np.random.get_state()  # noqa: NPY002

@@ -45,6 +45,13 @@ def test_an_sb3_baseline_trains_on_a_task_of_your_own(monkeypatch):
     assert score("ppo-pretrained", pole, 1).low.item() > score("random", pole, 1).high.item()
 
 
+def test_ppo_passes_the_barrier_by_more_than_a_reflex_can(monkeypatch):
+    rows, _, settings = training.SB3["ppo-by-trait"]
+    monkeypatch.setitem(training.SB3, "ppo-by-trait", (rows, 50_000, settings))
+    task = replace(TASKS["artifact-2"], name="short", steps=1000, episodes=32)
+    assert score("ppo-pretrained", task, 1).low.item() > 3
+
+
 @pytest.mark.parametrize("name", ["artifact-2", "tracking-10"])
 def test_the_reward_on_an_artifact_gives_the_score(name):
     task = replace(TASKS[name], steps=200, episodes=8)

@@ -13,7 +13,7 @@ from sb3_contrib import RecurrentPPO
 from short_scoring import short_tasks  # noqa: F401
 from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from handaxe.agents.sb3 import NativeVecEnv
 from handaxe.agents.sb3.pretrained import PolicyAgent
@@ -185,6 +185,47 @@ def test_a_model_plays_the_tasks_that_it_fits_through_its_wrappers():
     scores = score(model, seed=1, wrappers=wrappers)
     assert list(scores.task) == [name for name in TASKS if "reversal" in name]
     assert scores.score.notna().all()
+
+
+@pytest.mark.parametrize("normalized_first", [True, False])
+def test_frames_are_stacked_and_normalized_in_the_order_of_training(normalized_first):
+    task, layers = TASKS["artifact-2"], [VecNormalize, partial(VecFrameStack, n_stack=3)]
+    inner, outer = layers if normalized_first else layers[::-1]
+    envs = outer(inner(NativeVecEnv(task.env, 1)))
+    model = PPO("MlpPolicy", envs, seed=1, n_steps=64).learn(64)
+    model.policy.action_net.weight.data *= 100
+    model.get_vec_normalize_env().training = False
+    envs.unwrapped._seeds = [task.world_seed(1, 1)]
+    seen, squares = envs.reset(), []
+    for _ in range(task.steps):
+        seen, _, _, infos = envs.step(model.predict(seen, deterministic=True)[0])
+        squares.append(infos[0]["distance"] ** 2)
+    stack = [partial(FrameStackObservation, stack_size=3, padding_type="zero"), FlattenObservation]
+    card = make_scorecard(model, task, 1, deterministic=True, wrappers=stack)
+    expected = np.mean(squares[task.unmeasured_steps :])
+    assert card.measurements[task.name][0] == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(ValueError, match="wrappers"):
+        score(model)
+
+
+def test_a_model_or_an_agent_of_the_grid_forages_against_the_usual_references():
+    model = untrained(PPO, "Forager", observation="grid")
+    model.policy.action_net.weight.data *= 100
+
+    def by_hand(*arguments):
+        return ByPredict(model, np.asarray)
+
+    by_hand.grid = True
+    ours, theirs = (
+        make_scorecard(model, seed=1, deterministic=True),
+        make_scorecard(by_hand, seed=1),
+    )
+    usual = make_scorecard("scripted", seed=1)
+    assert ours.measurements == theirs.measurements
+    assert ours.settings["tasks"] == theirs.settings["tasks"] == usual.settings["tasks"]
+    assert all("cells in view" in card.settings["privilege"] for card in (ours, theirs))
+    with pytest.warns(RuntimeWarning, match="fit only foraging-dense"):
+        score(model, "invasion", 1)
 
 
 def test_the_native_vec_env_gives_what_sb3s_own_does():
