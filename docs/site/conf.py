@@ -35,15 +35,15 @@ CONTENTS = {
         "why",
         "foraging-theory",
     ],
-    "Artifacts": ["artifact", "culture", "theory"],
-    "Agents": ["environments/README", "scorecard", "tasks"],
+    "Artifacts": ["artifact", "theory"],
+    "Agents": ["environments", "scorecard", "tasks"],
     "Results": ["studies", "reports", "reproductions", "results"],
     "Reference": ["glossary", "api", "performance", "architecture", "../CHANGELOG"],
 }
 
 
 def contents(caption: str, pages: list[str]) -> str:
-    options = ":hidden:\n:glob:\n" + (f":caption: {caption}\n" if caption else "")
+    options = f":hidden:\n:caption: {caption}\n"
     return f"\n```{{toctree}}\n{options}\n" + "\n".join(pages) + "\n```\n"
 
 
@@ -65,8 +65,6 @@ def add_what_markdown_lacks(app: Any, page: str, source: list[str]) -> None:
     if page == root_doc:
         for caption, pages in CONTENTS.items():
             source[0] += contents(caption, [f"docs/{own}" for own in pages])
-    elif page == "docs/environments/README":
-        source[0] += contents("", ["*"])
     elif page == "docs/api":
         source[0] += "".join(map(reference, re.findall(r"^\| `(handaxe\S*)`", source[0], re.M)))
 
