@@ -81,6 +81,9 @@ def _telling(summary: Summary) -> list[str]:
     mirrored = {one for one, other in pairwise(shares) if np.allclose(means[one] + means[other], 1)}
     # A population that stays at its cap only repeats that setting.
     shown = [np.array([each.settings.get("world.max_population", np.nan) for each in conditions])]
+    # Without food, the usual columns only drift.
+    if all(each.settings.get("world.food_sources") == 0 for each in conditions):
+        columns = [name for name in columns if name not in usual] or columns
     telling = []
     for name in columns:
         if name in usual or name.startswith("sd_"):
@@ -90,7 +93,7 @@ def _telling(summary: Summary) -> list[str]:
         if name not in mirrored:
             telling.append(name)
             shown.append(means[name])
-    return telling or columns
+    return telling or columns[:1]
 
 
 def _spread_in_words(summary: Summary) -> str:

@@ -9,6 +9,7 @@ from handaxe.envs.core.checks import choice
 from handaxe.envs.core.progress import notice
 from handaxe.experiments.analysis.intervals import margin_text
 from handaxe.experiments.analysis.predictions import GivenTheory, Overlay
+from handaxe.experiments.kinds import Kind
 from handaxe.experiments.reporting.page import Page, Section, Table, settings_table
 from handaxe.experiments.reporting.study_figures import pictures, ranked
 from handaxe.experiments.storage.keys import flatten
@@ -108,7 +109,8 @@ def _results(
         notes.append("The theory would take a while, so it is left out. --theory draws it.")
         notice(notes[0])
     where = "Some conditions have" if any(each.prediction for each in conditions) else "There is"
-    notes += [f"{where} no theory to draw: {why}." for why in overlay.reasons[:_MOST_LISTED]]
+    if overlay.asked or type(summary.kind).predict is not Kind.predict:
+        notes += [f"{where} no theory to draw: {why}." for why in overlay.reasons[:_MOST_LISTED]]
     if extinct := sum(condition.extinct for condition in conditions):
         warnings.append(
             f"Runs that died out: {extinct:,}. From then on such a run counts as a population of "

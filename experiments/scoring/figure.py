@@ -60,7 +60,7 @@ def plot_differences(differences: pd.DataFrame, ax: Axes | None, shown: bool = T
             _mark(axes, row, place, 0, written=True)
         pairs = zip(rows["method"], rows["against"], strict=True)
         _label(axes, [f"{_short(first, 24)} − {_short(second, 24)}" for first, second in pairs])
-        axes.axvline(0, color=_GUIDE, linestyle="--", linewidth=0.9, zorder=1)
+        axes.axvline(0, color=_GUIDE, linestyle=":", linewidth=1.2, zorder=1)
         task = f"{rows['task'].iloc[0]} v{rows['version'].iloc[0]}"
         axes.set_xlabel(f"difference in score on {task}", parse_math=False)
     note = "; hollow marks have a privileged side" * bool(differences["privileged"].any())
@@ -167,6 +167,6 @@ def _scale(axes: Axes, rows: pd.DataFrame) -> None:
         axes.set_xlim(np.nanmin([0, *shown]) - 0.08, np.nanmax([1, *shown]) + 0.08)
     axes.set_xlabel(scale.axis)
     for score, text in scale.marks.items():
-        axes.axvline(score, color=_GUIDE, linestyle="--", linewidth=0.9, zorder=1)
+        axes.axvline(score, color=_GUIDE, linestyle=":", linewidth=1.2, zorder=1)
         above = axes.get_xaxis_transform()
         axes.text(score, 1.02, text, color=_GUIDE, ha="center", fontsize=9, transform=above)

@@ -251,12 +251,24 @@ def test_a_model_without_food_shows_its_own_traits_once_and_their_histograms(tmp
     panels = " ".join(figures["late-means"]["panel"].unique())
     assert "(share_gene_1 " in panels
     assert "(share_gene_0 " not in panels
-    assert "(population " not in panels
+    assert "(split " not in panels
 
     config = ForagingConfig(**world, max_population=50, parts={Sweep: {}})
     run = evolve(config, steps=30, seed=int(load(tmp_path, "summary")["seed"][0]))
     shares = figures["distribution"].query("series == 'max_population=50' and mark == 'line'")
     np.testing.assert_allclose(shares[["x", "y"]], run.shares("x").reset_index())
+
+
+def test_a_population_that_only_repeats_its_cap_gets_no_panel(tmp_path):
+    spec = {"learner": "reactive", "steps": 50, "replicates": 3}
+    spec |= {"world": {"initial_population": 60, "max_age": 10**6, "max_energy": 10}}
+    sweep = {"world.max_population": [60, 120], "world.food_energy": [10, 20]}
+    run_study(spec | {"sweep": sweep}, tmp_path)
+    late = load(tmp_path, "summary")
+    np.testing.assert_allclose(late["late_population"], late["world.max_population"])
+    panels = " ".join(figures_of(tmp_path)["late-means"]["panel"].unique())
+    assert "mean energy" in panels
+    assert "(population " not in panels
 
 
 def test_an_invasions_report_has_no_course_and_no_last_fifth(tmp_path):
