@@ -29,6 +29,14 @@ class Brain(WithSettings):
     gains_skill: bool = True
     heritable: Mapping[str, Any] | None = None  # settings that evolve, each with its mutation
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.__init__ is not WithSettings.__init__:
+            raise TypeError(
+                f"the brain {cls.__name__} cannot have an __init__: declare its settings, "
+                "Weights and Memory as attributes of the class"
+            )
+
 
 @dataclasses.dataclass(frozen=True)
 class Memory(Declaration):

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from handaxe.agents.protocol import LearnerFactory
+from handaxe.agents.protocol import LearnerFactory, is_built
 from handaxe.agents.registry import LEARNERS, outside_inputs, with_learning
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import flag, user_path
@@ -74,11 +74,12 @@ class SavedWorld:
         learner: str | None = None,
         learner_settings: Mapping[str, Any] | None = None,
     ) -> Self:
-        """A built-in learner is recognised. Your own needs its `learner_settings`, even if {}."""
+        """Your own learner needs its `learner_settings`, unless it was given as its class."""
         arrays, now = evolution.get_state(), evolution.world.time
         spec, began = evolution.spec.at(now), described(evolution.spec.learner_settings)
         name, used = named(evolution.learner, evolution.learner, spec.learner_settings)
-        if learner_settings is None and name not in LEARNERS:
+        given_by_name = not is_built(spec.learner) and name in (spec.learner, path_of(spec.learner))
+        if learner_settings is None and not (name in LEARNERS or given_by_name):
             raise ValueError(
                 f"learner_settings must be given, even if {{}}, to save the learner {name!r}"
             )

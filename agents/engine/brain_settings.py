@@ -10,7 +10,7 @@ from handaxe.agents.brain import Brain, Memory, Weights
 from handaxe.agents.engine.settings import LearnerSettings, heritable_trait
 from handaxe.envs.compiler.program import CodeError, Program
 from handaxe.envs.core.checks import choice, hint
-from handaxe.envs.core.declaring import function_of, members, settings_of
+from handaxe.envs.core.declaring import can_take, function_of, members, settings_of
 from handaxe.envs.core.settings import checked_as, limits_of
 from handaxe.envs.foraging.traits import LARGEST, Normal, Trait
 
@@ -135,10 +135,7 @@ def taken_by_name(kind: Any) -> list[str]:
 
 
 def _check_parameters(kind: type[Brain], name: str) -> None:
-    method = getattr(object.__new__(kind), name)
     keywords = dict.fromkeys(taken_by_name(kind) if name == "learn" else ())
-    try:
-        inspect.signature(method).bind(*_PARAMETERS[name], **keywords)
-    except TypeError:
+    if not can_take(kind, name, _PARAMETERS[name], **keywords):
         problem = f"it must take (self, {', '.join(_PARAMETERS[name])})"
-        raise CodeError.at(function_of(method), problem) from None
+        raise CodeError.at(function_of(getattr(kind, name)), problem)

@@ -13,9 +13,9 @@ from handaxe.envs.compiler.records import (
     Table,
     cannot_set,
     no_attribute,
-    not_whole,
     out_of_range,
 )
+from handaxe.envs.compiler.views import not_whole
 
 
 class Visit:
@@ -98,6 +98,8 @@ class RecordObject:
             share[...] = _in_range(name, field, value)
         elif value is not self._arrays.get(name):
             self._arrays[name] = np.broadcast_to(value, share.shape).astype(share.dtype)
+            if share.dtype.kind != "f" and (self._arrays[name] != value).any():
+                raise ValueError(not_whole(name))
 
     def _read(self, name: str, field: Field) -> Any:
         share = _share(field, self._slot)

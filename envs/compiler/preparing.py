@@ -255,7 +255,8 @@ def _check_constant(definition: Any) -> None:
 def _make_tuple(code: Any, variable: Any) -> None:
     """A list that is written out as an argument need not be allocated."""
     definitions = code._definitions[variable.name]
-    if variable.is_temp and len(definitions) == 1 and _operation(definitions[0]) == "build_list":
+    is_written_out = _operation(definitions[0]) in ("build_list", "build_tuple")
+    if variable.is_temp and len(definitions) == 1 and is_written_out:
         uses = [
             s for block in code.blocks.values() for s in block.body if variable in s.list_vars()
         ]

@@ -5,7 +5,7 @@ import dis
 import inspect
 import linecache
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from enum import IntEnum
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, Self
@@ -16,7 +16,7 @@ from numba.np.ufunc.dufunc import DUFunc
 
 from handaxe.envs.compiler.kernels import is_building_block
 from handaxe.envs.core.declaring import settings_of
-from handaxe.envs.core.identity import digest, names_in
+from handaxe.envs.core.identity import digest, instructions, names_in
 
 _UNSEEDED = (
     "these random numbers would not follow the run's seed; "
@@ -110,7 +110,7 @@ class Program:
         reached = list(self._calls[root])
         for function in reached:
             reached += [other for other in self._calls[function] if other not in reached]
-        steps = (step for function in reached for step in _instructions(function.__code__))
+        steps = (step for function in reached for step in instructions(function.__code__))
         named = (step for step in steps if step.opcode in dis.hasname)
         return {step.argval for step in named if step.opname.startswith(instruction)}
 
@@ -167,7 +167,7 @@ class Program:
         calls = self._calls[function] = []
         code = function.__code__
         self._facts += [code, str(inspect.signature(FunctionType(code, {}, closure=_cells(code))))]
-        self._facts.append(tuple(step.positions[0] for step in _instructions(code)))  # for errors
+        self._facts.append(tuple(step.positions[0] for step in instructions(code)))  # for errors
 
         enclosed = {}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -199,7 +199,7 @@ class Program:
         visible = vars(builtins) | function.__globals__
         scope = {"__name__": function.__module__}
         value = None
-        for step in _instructions(function.__code__):
+        for step in instructions(function.__code__):
             name, problem = step.argval, _REFUSED_INSTRUCTIONS.get(step.opname)
             if step.opname == "LOAD_GLOBAL":
                 if name not in visible:
@@ -258,11 +258,3 @@ def _is_unseeded(value: Any) -> bool:
 
 def _cells(code: CodeType, values: dict[str, Any] | None = None) -> tuple[CellType, ...]:
     return tuple(CellType((values or {}).get(name)) for name in code.co_freevars)
-
-
-def _instructions(code: CodeType) -> Iterator[Any]:
-    """With those of the functions and comprehensions inside it."""
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)

@@ -309,7 +309,8 @@ def write(writer: Writer, target: Value, name: str, value: Value) -> None:
         writer.present(value),
     )
     if view.kind.ndim:
-        views.assign(writer, view, views.as_operand(writer, value))
+        source = views.as_operand(writer, value)
+        writer.apply(operator.setitem, view.value(writer), writer.constant(...), source)
         return
     if not is_number(value.kind):
         raise Refusal(f"{name} must be set to a number, got {described(value.kind)}")
@@ -324,7 +325,9 @@ def write(writer: Writer, target: Value, name: str, value: Value) -> None:
     if is_whole(stored):
         given, value = value, writer.apply(int, value)
         low, high = (Value(types.int64, builder.fptosi(end.llvm, WHOLE)) for end in (low, high))
-        writer.require(writer.apply(operator.eq, given, value).llvm, ValueError, not_whole(name))
+        writer.require(
+            writer.apply(operator.eq, given, value).llvm, ValueError, views.not_whole(name)
+        )
     inside = builder.and_(
         *(writer.apply(operator.le, *pair).llvm for pair in ((low, value), (value, high)))
     )
@@ -340,10 +343,6 @@ def write(writer: Writer, target: Value, name: str, value: Value) -> None:
         value = writer.apply(min, writer.apply(max, value, low), high)
     number = writer.context.cast(builder, value.llvm, value.kind, stored)
     writer.context.pack_value(builder, stored, number, views.element(writer, view))
-
-
-def not_whole(name: str) -> str:
-    return f"{name} must be a whole number, got a fraction; use round()"
 
 
 def out_of_range(name: str) -> str:

@@ -162,6 +162,11 @@ def is_count(argument: Any) -> bool:
     return isinstance(argument, Integral)
 
 
+def is_single(argument: Any) -> bool:
+    return not hasattr(argument, "__len__")
+
+
+ASKED_OF_TYPES[is_single] = is_number
 ASKED_OF_TYPES[is_given] = lambda kind: kind != types.none
 ASKED_OF_TYPES[is_text] = lambda kind: isinstance(kind, types.StringLiteral)
 ASKED_OF_TYPES[is_count] = lambda kind: is_whole(kind) or kind == POWER

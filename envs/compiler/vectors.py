@@ -328,6 +328,23 @@ def _arange(writer: Writer, stop: Value) -> Value | None:
     return made.value(writer)
 
 
+def _places_of(mask: Any) -> Any:
+    places, count = np.arange(len(mask)), 0
+    for place in range(len(mask)):
+        places[count] = place
+        count += int(mask[place] != 0)
+    return places[:count]
+
+
+@rule(np.flatnonzero, np.nonzero, np.where)
+def _nonzero(function: Any, writer: Writer, mask: Value) -> Value | None:
+    """As in `rng.choice(np.flatnonzero(q == q.max()))`, by which ties are broken."""
+    if not (is_array(mask) and mask.kind.ndim == 1):
+        return None
+    places = writer.apply(_places_of, mask)
+    return places if function is np.flatnonzero else writer.pack(places)
+
+
 def _identity(size: int) -> Any:
     matrix = np.zeros((size, size))
     for place in range(size):

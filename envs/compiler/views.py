@@ -282,10 +282,8 @@ def _stretched(writer: Writer, view: View, target: View) -> View:
     return view._replace(kind=Vector(kind.dtype, kind.shape, dense, kind.origin), strides=strides)
 
 
-def assign(writer: Writer, target: View, source: Value) -> None:
-    """`target[...] = source`, as if all of the source were read first."""
-    if not target.kind.mutable:
-        raise Refusal("this array cannot be changed; work on a copy, from .copy()")
+def _assign(writer: Writer, target: View, source: Value) -> None:
+    """`target[...] = source` for floats, as if all of the source were read first."""
     if not is_array(source):
         fill(writer, target, [source], lambda lanes: lanes)
         return
@@ -410,12 +408,14 @@ def _set(writer: Writer, array: Value, index: Value, source: Value) -> Value | N
     if not array.kind.mutable:
         raise Refusal("this array cannot be changed; work on a copy, from .copy()")
     if array.kind.dtype != types.float64 or not all(map(_is_basic, writer.items(index))):
+        if as_vector(array.kind).origin not in (FRESH, ANYWHERE) and is_whole(array.kind.dtype):
+            _require_whole(writer, array.kind.origin, source)
         # numba would read the source while it writes, even from the same memory.
         source = writer.apply(np.copy, source) if is_array(source) else source
         return writer.native(operator.setitem, array, index, source)
     view = indexed(writer, view_of(writer, array), writer.items(index))
     if view.kind.ndim:
-        assign(writer, view, as_operand(writer, source))
+        _assign(writer, view, as_operand(writer, source))
     elif is_number(source.kind):
         kind = Vector(types.float64, (1,), True, view.kind.origin)
         single = View(kind, view.data, [WHOLE(1)], [WHOLE(8)], view.owner)
@@ -423,6 +423,19 @@ def _set(writer: Writer, array: Value, index: Value, source: Value) -> Value | N
     else:
         raise Refusal("an element can be set only to a number")
     return writer.constant(None)
+
+
+def _require_whole(writer: Writer, name: str, source: Value) -> None:
+    """NumPy would drop the fraction of an allele, which is never what was meant."""
+    if not is_whole(getattr(source.kind, "dtype", source.kind)):
+        source = as_operand(writer, source)
+        same = writer.apply(operator.eq, source, writer.apply(np.floor, source))
+        same = writer.apply(np.all, same) if is_array(same) else same
+        writer.require(same.llvm, ValueError, not_whole(name))
+
+
+def not_whole(name: str) -> str:
+    return f"{name} must be a whole number, got a fraction; use round()"
 
 
 def as_operand(writer: Writer, value: Value) -> Value:

@@ -8,6 +8,7 @@ import inspect
 import math
 import sys
 import typing
+from collections.abc import Sequence
 from functools import partial, partialmethod
 from types import FunctionType
 from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, dataclass_transform
@@ -101,6 +102,20 @@ def function_of(method: Any) -> FunctionType | None:
     if not isinstance(method, FunctionType | type) and callable(method):
         method = inspect.unwrap(getattr(method, "__func__", type(method).__call__))
     return method if isinstance(method, FunctionType) else None
+
+
+def can_take(kind: type, method: str, parameters: Sequence[str], **keywords: None) -> bool:
+    """They are passed by position, so one of their names in another's place is a mistake.
+
+    `seen` may stand for `next_seen`.
+    """
+    try:
+        signature = inspect.signature(getattr(object.__new__(kind), method))
+        signature.bind(*parameters, **keywords)
+    except (TypeError, ValueError):
+        return False
+    places = zip(signature.parameters, parameters, strict=False)
+    return all(name not in parameters or meant.endswith(name) for name, meant in places)
 
 
 def _narrows(inherited: Any, annotation: Any) -> bool:

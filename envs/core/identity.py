@@ -1,5 +1,6 @@
 """Which code is this? Answered from what Python has loaded, since a file may have changed since."""
 
+import dis
 import hashlib
 import site
 import sys
@@ -13,6 +14,7 @@ import numba
 import numpy as np
 
 _COMPILER = "handaxe.envs.compiler."  # whose files go into a kernel's name instead
+_READS_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _PLAIN = (
     type(None),
     type(...),
@@ -123,7 +125,7 @@ class CodeWalk:
     def _function(self, function: FunctionType) -> Iterator[object]:
         self.functions.append(function)
         yield function.__code__, function.__defaults__, function.__kwdefaults__
-        names, found = names_in(function.__code__), list(referred_to(function).values())
+        names, found = names_in(function.__code__), list(_referred_to(function).values())
         modules: set[str] = set()
         for value in found:  # which grows by what is taken from our modules, as in `mine.rule`
             yield value
@@ -144,10 +146,25 @@ def names_in(code: CodeType) -> list[str]:
     return sorted(set(code.co_names).union(*inner))
 
 
-def referred_to(function: FunctionType) -> dict[str, Any]:
+def instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """With those of the functions and comprehensions inside it."""
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from instructions(constant)
+
+
+@cache
+def _globals_in(code: CodeType) -> list[str]:
+    """`me.energy` does not refer to a script's own `energy`."""
+    reads = (step for step in instructions(code) if step.opname in _READS_A_GLOBAL)
+    return sorted({step.argval for step in reads})
+
+
+def _referred_to(function: FunctionType) -> dict[str, Any]:
     """The values of the global and enclosing variables that a function may use."""
     scope = function.__globals__
-    found = {name: scope[name] for name in names_in(function.__code__) if name in scope}
+    found = {name: scope[name] for name in _globals_in(function.__code__) if name in scope}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         try:
             found[name] = cell.cell_contents

@@ -28,11 +28,8 @@ def draw_generation(world: World) -> tuple[int, int]:
     if not ends:
         return 0, 0
     for start in groups(world):
-        store(
-            scratch.fitness,
-            start,
-            where(load(agents.alive, start), load(agents.energy, start), 0.0),
-        )
+        energy = load(agents.energy, start)
+        store(scratch.fitness, start, where(load(agents.alive, start) & (energy > 0), energy, 0.0))
     call(world, FITNESS)
     _build_wheel(world)
     births = rules.max_population - population + deaths

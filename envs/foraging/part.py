@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from handaxe.envs.compiler.program import CodeError, Program
 from handaxe.envs.core.checks import hint
-from handaxe.envs.core.declaring import Declaration, WithSettings, function_of, members
+from handaxe.envs.core.declaring import Declaration, WithSettings, can_take, function_of, members
 from handaxe.envs.core.identity import CodeWalk, names_in
 from handaxe.envs.foraging.traits import Locus, State, Trait, settings_named
 
@@ -84,10 +84,8 @@ def check_methods(kind: type[Part]) -> None:
     for name, hook in hooks_of(kind).items():
         if not callable(hook):
             raise _mistake(kind, name, f"a hook must be a method, got {hook!r}")
-        try:
-            inspect.signature(getattr(object.__new__(kind), name)).bind(*HOOKS[name])
-        except (TypeError, ValueError):
-            raise _mistake(kind, name, f"it must take (self, {', '.join(HOOKS[name])})") from None
+        if not can_take(kind, name, HOOKS[name]):
+            raise _mistake(kind, name, f"it must take (self, {', '.join(HOOKS[name])})")
 
     called = _names_used(_methods(kind).values())
     functions = {name: function_of(value) for name, value in members(kind).items()}

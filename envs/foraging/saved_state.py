@@ -66,7 +66,7 @@ def ranges(declared: Declared) -> dict[str, tuple[Any, Any]]:
         **dict.fromkeys(("observation", "last_observation"), (0, 2**config.inputs - 1)),
         "id": (0, 2**53),
         "parent": (-1, 2**53),
-        "energy": (0, LARGEST),
+        "energy": (-LARGEST if config.replaced else 0, LARGEST),  # a generation starts with none
         "gains_skill": (0, 1),
         "action": (0, len(config.actions) - 1),
         **dict.fromkeys(("reward", "reward_so_far"), (-LARGEST_REWARD, LARGEST_REWARD)),

@@ -139,7 +139,7 @@ class Twin:
 
     def end_generation(self) -> None:
         everyone = self.foragers
-        fitness = [me.energy for me in everyone]  # FITNESS
+        fitness = [max(me.energy, 0) for me in everyone]  # FITNESS
         weights = fitness if any(fitness) else [1] * len(everyone)
         parents = self.luck.choices(everyone, weights, k=self.config.replaced)
         dead = everyone if len(parents) == len(everyone) else [self.luck.choice(everyone)]

@@ -285,6 +285,11 @@ class Misspelt(Linear):
         pass
 
 
+class Muddled(Linear):
+    def learn(self, me, seen, reward, action, next_seen):
+        pass
+
+
 class Forgetful(Sly):
     size: float = 1.0
 
@@ -305,6 +310,7 @@ class Clashing(Sly):
         ("sarsa", {"learning": False, "discount": 0.9}, "discount.*learning is false"),
         (Forgetful, {"size": 2}, "size.*Forgetful never reads it"),
         (Misspelt, {}, "calls lern.*learn"),
+        (Muddled, {}, "must take .self, me, seen, action, reward, next_seen"),
         (Clashing, {}, "another name for inputs"),
         (Linear(), {}, "give the class Linear"),
         ("frozen", {"policy": Linear}, "a brain is no frozen policy"),

@@ -86,6 +86,8 @@ SAME = {
     "x = np.argmax(np.array([1, np.nan, 5])) + np.argmin(me.v[::-1])": 3,
     "x = (me.v > 1).astype(float).sum() + (me.v > 1).sum() + me.v.astype(np.int64)[0]": 5,
     "x = np.exp(me.v * 400)[2] == np.inf and np.exp(-me.v * 400)[2] == 0": 1,
+    "x = np.flatnonzero(me.v != 2)[1] + 10 * len(np.where(me.v > n)[0]) + me.v.nonzero()[0][1]": 3,
+    "x = np.concatenate((me.v[:2], [n, 0.5])).sum() + np.append(me.v, [1])[3]": 7.5,
     "big = np.ones((300, 300)); x = (big @ (big * 2)[0]).sum()": 180_000,
     "kept = [me.v * k for k in range(9000)]; x = kept[1][0] + kept[-1][0]": 9000,
 }

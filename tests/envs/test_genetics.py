@@ -215,3 +215,48 @@ def test_islands_keep_their_size_and_pool_their_records(tmp_path, life_cycle, to
     assert bins.groupby(["trait", "step"]).agents.agg(["sum", "size"]).eq([63, 8]).all(axis=None)
     leaving = 0.3 * (2 / 3 if topology == "line" else 1)  # half of those at an end stay
     assert load(tmp_path, "summary").migrants[0] == pytest.approx(99 * 63 * leaving, rel=0.15)
+
+
+class Edited(Part):
+    way: int = 0
+    gene = Locus(alleles=3, size=4)
+
+    def each_step(self, me, world):
+        if me.id != 1:
+            return
+        if self.way == 0:
+            me.gene = (2, 1, 0, 1)
+        if self.way == 1:
+            me.gene = np.zeros(4)
+        if self.way == 2:
+            me.gene = world.individual(0).gene
+        if self.way == 3:
+            me.gene = np.full(4, 0.9)
+        if self.way == 4:
+            me.gene[0] = 0.9
+
+
+def edited(way, compiled):
+    config = ForagingConfig(immortal=True, initial_population=9, parts={Edited: {"way": way}})
+    world = ForagingWorld(config, 1, compiled=compiled)
+
+    def genes():
+        return np.array([world.individuals()[f"gene_{place}"] for place in range(4)]).T
+
+    before = genes()
+    world.step(np.zeros(world.slots, int))
+    return before, genes()
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("way", range(3))
+def test_a_whole_chromosome_can_be_set_and_no_other_changes(way, compiled):
+    expected, after = edited(way, compiled)
+    expected[1] = [(2, 1, 0, 1), 0, expected[0]][way]
+    np.testing.assert_array_equal(after, expected)
+
+
+@pytest.mark.parametrize(("way", "compiled"), [(3, True), (3, False), (4, True)])
+def test_a_fraction_of_an_allele_is_refused(way, compiled):
+    with pytest.raises(ValueError, match="gene must be a whole number"):
+        edited(way, compiled)

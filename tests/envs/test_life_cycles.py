@@ -115,6 +115,23 @@ def test_fitness_is_the_energy_gathered_in_the_generation():
         assert stats.chisquare(children[1:], expected).pvalue > FALSE_ALARM
 
 
+class InDebt(Part):
+    kind = Locus(alleles=3)
+
+    def each_step(self, me, world):
+        if world.time == 0:
+            me.energy -= 2 * me.kind
+        else:
+            me.energy += 3
+
+
+def test_a_cost_counts_even_if_it_comes_before_the_income():
+    config = model("wright_fisher", 6000, {InDebt: {}}, generation_steps=2)
+    children = np.bincount(evolve(config, steps=2, seed=1).individuals.kind, minlength=3)
+    assert children[2] == 0  # who owed 1
+    assert stats.binomtest(children[1], 6000, 1 / 4).pvalue > FALSE_ALARM
+
+
 class OneByOne:
     """A genome is its bearer's two parents' stamps. It is copied in place, birth by birth."""
 

@@ -15,6 +15,7 @@ import pytest
 
 from handaxe.envs import ForagingConfig
 from handaxe.envs.core.declaring import settings_of
+from handaxe.envs.core.identity import digest
 from handaxe.envs.foraging.part import hooks_of, of_the_start
 from handaxe.envs.foraging.parts import Between, Part, PartError, Trait
 from handaxe.envs.foraging.schedule import Schedule
@@ -225,3 +226,13 @@ def test_the_order_of_parts_depends_on_no_modules_name_and_no_tables_order(modul
         assert list(ForagingConfig(parts={name: {} for name in given}).parts) == names
     with pytest.raises(ValueError, match="give one of them an order"):
         ForagingConfig(parts={"aaa:Early": {}, "zzz:Early": {}})
+
+
+def test_a_global_that_is_named_like_an_attribute_is_no_part_of_the_code():
+    scope = {"rate": 1, "energy": 1}
+    exec("def each_step(self, me, world): me.energy -= rate", scope)
+    before = digest(scope["each_step"])
+    scope["energy"] = 2
+    assert digest(scope["each_step"]) == before
+    scope["rate"] = 2
+    assert digest(scope["each_step"]) != before

@@ -189,12 +189,32 @@ def test_a_bad_argument_is_refused_with_its_line(which, words):
         after_a_step(Mistakes, 5, compiled=False, which=which)
 
 
-def test_an_array_does_not_get_one_draw_for_all_its_elements():
-    class Noisy(Part):
-        genes = Trait(size=3)
+class MoreDraws(Part):
+    noise = Trait(size=12)
 
-        def each_step(self, me, world):
-            me.genes = world.normal(me.genes, 0.1)
+    def each_step(self, me, world):
+        pair = np.array([1.0, 3.0])
+        me.noise[:2] = world.normal(pair, 0.5)
+        me.noise[2:4] = world.uniform(0, pair)
+        me.noise[4:6] = world.beta(pair, 2)
+        me.noise[6:8] = world.gumbel(1, pair)
+        me.noise[8] = world.beta(0.5, 4)
+        me.noise[9] = world.exponential(3)
+        me.noise[10] = world.standard_normal()
+        me.noise[11] = world.integers(-2, 3) + world.random()
 
-    with pytest.raises(PartError, match=r"world\.normal"):
-        after_a_step(Noisy, 5)
+
+def test_each_element_of_an_array_gets_a_draw_of_its_own():
+    laws = [stats.norm(1, 0.5), stats.norm(3, 0.5), stats.uniform(0, 1), stats.uniform(0, 3)]
+    laws += [stats.beta(1, 2), stats.beta(3, 2), stats.gumbel_r(1, 1), stats.gumbel_r(1, 3)]
+    laws += [stats.beta(0.5, 4), stats.expon(0, 3), stats.norm(), stats.uniform(-2, 5)]
+    found = after_a_step(MoreDraws)
+    noise = np.array([found[f"noise_{column}"] for column in range(12)])
+    for values, law in zip(noise, laws, strict=True):
+        assert stats.kstest(values, law.cdf).pvalue > FALSE_ALARM
+    largest = stats.norm.isf(FALSE_ALARM / 132) / noise.shape[1] ** 0.5
+    assert np.abs(np.corrcoef(noise) - np.eye(12)).max() < largest
+
+    compiled, in_python = (after_a_step(MoreDraws, 20, way) for way in (True, False))
+    for column in range(12):
+        assert compiled[f"noise_{column}"] == pytest.approx(in_python[f"noise_{column}"])

@@ -51,6 +51,7 @@ MISTAKES = [
     ),
     ("    def choose_mate(self, me, world):\n        return 3\n", 10, "an individual is needed"),
     ("    def each_step(self, me):\n        pass\n", 10, "it must take (self, me, world)"),
+    ("    def each_step(self, world, me):\n        pass\n", 10, "it must take (self, me, world)"),
     ("    def each_steps(self, me, world):\n        pass\n", 10, "did you mean 'each_step'"),
     ("    size = 1 / 0\n", 10, "ZeroDivisionError"),
 ]

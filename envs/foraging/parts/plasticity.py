@@ -14,7 +14,7 @@ class Plasticity(Part):
     plasticity = Trait(low=0, high=0.9, initial="initial", mutation="mutation")
 
     def each_step(self, me: Individual, world: World) -> None:
-        me.energy -= self.cost * me.plasticity  # energy stops at 0
+        me.energy -= self.cost * me.plasticity
 
     def skill_gain(self, me: Individual, world: World, gain: float) -> float:
         return float(me.plasticity) if world.skill_gain else 0.0  # skill_gain=0 is the control

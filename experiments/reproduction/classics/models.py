@@ -88,8 +88,7 @@ class Henrich(Part):
     def at_birth(
         self, child: Individual, parent: Individual, mate: Individual, world: World
     ) -> None:
-        noise = -math.log(-math.log1p(-world.random()))
-        child.mastery = self.best - self.loss + self.spread * noise
+        child.mastery = world.gumbel(self.best - self.loss, self.spread)
 
 
 class RamLibermanFeldman(Part):
