@@ -166,8 +166,8 @@ def test_your_own_learner_must_be_named_and_can_be_silenced(tmp_path):
     settings = {"folder": tmp_path}
     original = grown(Watched, learner_settings=settings)
     with pytest.raises(ValueError, match="learner_settings must be given"):
-        SavedWorld.of(original)
-    saved = SavedWorld.from_bytes(SavedWorld.of(original, learner_settings=settings).to_bytes())
+        SavedWorld.of(grown(lambda spec: Watched(spec, **settings)))
+    saved = SavedWorld.from_bytes(SavedWorld.of(original).to_bytes())
     with pytest.raises(ValueError, match="pass learner='study_learners:Watched'"):
         saved.fork()
     assert future(saved.fork(learner=Watched)).equals(future(original))
