@@ -166,6 +166,10 @@ def _min_along(grid: Any, axis: int) -> Any:
     return -_max_along(-grid, axis)
 
 
+def _mean_along(values: Any, axis: int) -> Any:
+    return np.sum(values * 1.0, axis=axis) / values.shape[axis]
+
+
 def _var(values: Any, *, ddof: int) -> Any:
     return np.var(values) * values.size / (values.size - ddof)
 
@@ -175,7 +179,8 @@ def _std(values: Any, *, ddof: int) -> Any:
 
 
 STAND_INS |= {reversed: _reversed, math.factorial: _factorial, math.comb: _comb, math.dist: _dist}
-STAND_INS |= {np.roll: _roll, np.max: _max_along, np.min: _min_along, np.var: _var, np.std: _std}
+STAND_INS |= {np.roll: _roll, np.max: _max_along, np.min: _min_along, np.mean: _mean_along}
+STAND_INS |= {np.var: _var, np.std: _std}
 
 
 @partial(inline, allocates=True)

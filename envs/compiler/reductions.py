@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 
 from handaxe.envs.compiler import views
-from handaxe.envs.compiler.refined import Refusal, Value, is_number, literal
+from handaxe.envs.compiler.refined import Refusal, Value, is_number, is_whole, literal
 from handaxe.envs.compiler.views import (
     LANES,
     REALS,
@@ -122,14 +122,25 @@ def _times_matrix(writer: Writer, left: View, matrix: View) -> Value:
     return made.value(writer)
 
 
+def _product_of_wholes(first: Any, second: Any) -> int:
+    if len(first) != len(second):
+        raise ValueError("the shapes do not match")
+    total = 0
+    for place in range(len(first)):
+        total += int(first[place]) * int(second[place])
+    return total
+
+
 @rule(operator.matmul, np.matmul, np.dot)
 def _product(function: Any, writer: Writer, first: Value, second: Value) -> Value | None:
     pair = first, second
     if not all(is_array(x) and x.kind.ndim <= 2 and is_number(x.kind.dtype) for x in pair):
         return None
-    if not any(map(_is_real_array, pair)):
-        return None
     left, right = view_of(writer, first), view_of(writer, second)
+    if not any(map(_is_real_array, pair)):
+        are_vectors = all(x.kind.ndim == 1 and is_whole(x.kind.dtype) for x in pair)
+        counts = are_vectors and any(x.kind.dtype != types.boolean for x in pair)
+        return writer.apply(_product_of_wholes, *pair) if counts else None
     _same_length(writer, left, right)
     if right.kind.ndim == 2:
         return _times_matrix(writer, left, right)

@@ -88,6 +88,7 @@ SAME = {
     "x = np.exp(me.v * 400)[2] == np.inf and np.exp(-me.v * 400)[2] == 0": 1,
     "x = np.flatnonzero(me.v != 2)[1] + 10 * len(np.where(me.v > n)[0]) + me.v.nonzero()[0][1]": 3,
     "x = np.concatenate((me.v[:2], [n, 0.5])).sum() + np.append(me.v, [1])[3]": 7.5,
+    "k = np.arange(n); x = k @ k + (me.v > 1) @ k + np.outer(k, k).mean(axis=0)[2]": 10,
     "big = np.ones((300, 300)); x = (big @ (big * 2)[0]).sum()": 180_000,
     "kept = [me.v * k for k in range(9000)]; x = kept[1][0] + kept[-1][0]": 9000,
 }
@@ -295,7 +296,8 @@ def test_as_python_any_code_runs_and_an_error_has_its_traceback():
     assert [entry["id"] for entry in LOG] == [0, 1, 2, 3] * 2 + [0]
 
 
-def test_a_breakpoint_stops_in_the_hook(tmp_path):
+def test_a_breakpoint_stops_in_the_hook(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)  # which Ray sets, in other tests
     (tmp_path / "mine.py").write_text(
         "from handaxe.envs import *\nfrom handaxe.envs.foraging.parts import Part\n"
         "class Mine(Part):\n"

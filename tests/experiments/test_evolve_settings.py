@@ -22,16 +22,20 @@ WORLD = {
     **{"see_distant_food": False, "types_look_alike": True, "skill_needed_to": "see"},
     **{"locked_sources": True, "crowding": "helps", "fixed_season": 0, "min_population": 30},
     **{"lamarckian": True, "neutral_aptitude": True, "parts": {"mixing": {}}},
+    "food_types": 3,
 }
+OF_GENERATIONS = {"life_cycle": "moran", "generation_steps": 7}
 OF_A_RUN = {
     **{"config": SMALL, "learner": "reactive", "seed": 2, "record_every": 7, "diets": True},
     **{"learner_settings": {"epsilon": 0.5}, "measures": {"other": richest}, "genealogy": True},
     **{"average_measures": True, "schedule": {9: {"max_age": 20}}, "learning": False},
+    "selection": ["aptitude"],
 }
 
 
 def outcome(run):
-    return [table.to_csv() for name in TABLES if (table := getattr(run, name)) is not None]
+    tables = (getattr(run, name) for name in (*TABLES, "selection"))
+    return [table.to_csv() for table in tables if table is not None]
 
 
 def onward(evolution, steps=60):
@@ -56,7 +60,13 @@ def keywords_of(function):
     names = set(inspect.signature(function).parameters)
     if "settings" in names:
         names |= {field.name for field in fields(RunSpec)} - {"world", "islands"}
-    return names - {"self", "progress", "settings", "compiled"}  # which must change nothing
+    return names - {
+        "self",
+        "progress",
+        "settings",
+        "compiled",
+        "threads",
+    }  # which must change nothing
 
 
 def saved(learner="perceptron", config=BASE):
@@ -80,16 +90,20 @@ def test_the_keywords_of_evolve_and_evolution():
 
 
 @pytest.mark.parametrize("way", ["config", "fork", "schedule"])
-def test_the_fields_of_the_world(way):
+@pytest.mark.parametrize("in_generations", [False, True])
+def test_the_fields_of_the_world(way, in_generations):
     config = BASE.changed({"max_age": 60, "max_energy": 150})  # small enough to need the floor
+    others, names = WORLD, {field.name for field in fields(ForagingConfig)} - set(OF_GENERATIONS)
+    if in_generations:
+        config = ForagingConfig(life_cycle="wright_fisher", generation_steps=5, max_population=30)
+        others = names = OF_GENERATIONS
     world = saved(config=config)
     ways = {
         "config": lambda **own: onward(Evolution(config.changed(own), seed=1)),
         "fork": lambda **own: onward(world.fork(world=own)),
         "schedule": lambda **own: onward(Evolution(config, seed=1, schedule={9: own})),
     }
-    names = [field.name for field in fields(ForagingConfig)]
-    assert_each_counts(ways[way], WORLD, names, may_refuse=way != "config")
+    assert_each_counts(ways[way], others, names, may_refuse=way != "config")
 
 
 def test_the_keywords_of_fork():

@@ -54,6 +54,8 @@ OTHER = {
     "optimum_spread": (1.0, {}),
     "start_distance": (1.0, {}),
     "max_step": (0.2, {}),
+    "scaled": (True, {}),
+    "vary": ({"sensitivity": (2.0, 9.0)}, {}),
 }
 
 
