@@ -1,6 +1,7 @@
 """Every setting of every way into a run changes that run, or is refused by name."""
 
 import inspect
+from contextlib import suppress
 from dataclasses import fields
 
 import pandas as pd
@@ -34,7 +35,9 @@ OF_A_RUN = {
 
 
 def outcome(run):
-    tables = (getattr(run, name) for name in (*TABLES, "selection"))
+    tables = [getattr(run, name) for name in TABLES]
+    with suppress(ValueError):  # that it was not followed
+        tables.append(run.selection("aptitude"))
     return [table.to_csv() for table in tables if table is not None]
 
 

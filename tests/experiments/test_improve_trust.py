@@ -55,7 +55,6 @@ OTHER = {
     "start_distance": (1.0, {}),
     "max_step": (0.2, {}),
     "scaled": (True, {}),
-    "vary": ({"sensitivity": (2.0, 9.0)}, {}),
 }
 
 

@@ -44,6 +44,8 @@ REFUSED = {
     "min_population": 5,
     "lamarckian": True,
     "neutral_aptitude": True,
+    "food_types": 3,
+    "life_cycle": "moran",
 }
 UNSEEN = {"view_radius": 1, "see_agents": True, "see_distant_food": False, "types_look_alike": True}
 
@@ -54,7 +56,7 @@ def of(**world):
 
 def test_every_field_of_the_config_is_used_or_refused_or_cannot_matter_to_the_blind():
     fields = {field.name for field in dataclasses.fields(ForagingConfig)}
-    assert fields == {*USED, *REFUSED, *UNSEEN}
+    assert fields == {*USED, *REFUSED, *UNSEEN, "generation_steps"}  # which needs a life_cycle
     assert of() == of(**UNSEEN) == theory.foraging()
     plain = of().course(20).mean_energy
     for name, value in USED.items():
