@@ -9,13 +9,25 @@ $(1)/bin/python -m pytest --numprocesses 2 --dist loadgroup
 NUMBA_BOUNDSCHECK=1 $(1)/bin/python -m pytest --numprocesses 2 -m kernels
 endef
 
-.PHONY: demo test test-oldest test-ray-oldest lint types docs pictures bench rllib torchrl agilerl
+.PHONY: demo test test-quick test-oldest test-ray-oldest lint types docs pictures bench
+.PHONY: rllib torchrl agilerl
 
 demo: .venv/core-installed
 	$(BIN)/handaxe demo
 
 test: .venv/dev-installed
 	$(call run_tests,.venv)
+
+# Something of every layer, with no workers, Ray, browser or long simulation.
+QUICK := imports foraging_rules foraging_twin foraging_variants foraging_config foraging_turnover \
+	artifact_world artifact_released life_cycles genetics built_in_parts part_declarations files \
+	settings views_artifact views_forager views_grid views_vary views_secrets \
+	perceptron_and_tabular built_in_brains heredity single rbm \
+	evolve_schedule evolve_measures evolve_averages evolve_settings forks run_spec selection \
+	study_spec study_formats study_results stored_runs layouts score_cheating laws culture diets
+test-quick: .venv/dev-installed
+	$(BIN)/python -m pytest --numprocesses 2 \
+		$(wildcard $(QUICK:%=tests/test_%.py) $(QUICK:%=tests/*/test_%.py))
 
 test-oldest: .venv-oldest/installed
 	$(call run_tests,.venv-oldest)
