@@ -267,6 +267,11 @@ class SavedWorld:
     ) -> None:
         now = evolution.world.time
         before.check_change(spec)
+        if not before.world.actions_matter and any(map(_stands_idle, spec.stages.configs)):
+            raise ValueError(
+                "this run had no food, so nobody was given a brain, and nobody would move in the "
+                "fork; name a learner for the run, or a policy in the fork's learner_settings"
+            )
         if (first := min(spec.schedule, default=now)) < now:
             raise ValueError(f"schedule has a change at step {first}, but it is step {now} by now")
         facts = checking.facts_by_stage(spec, evolution.learner, evolution.spec.at(now))
@@ -275,6 +280,14 @@ class SavedWorld:
         idle.refuse(changed)
         if new_schedule:
             idle.refuse_changes()
+
+
+def _stands_idle(spec: RunSpec) -> bool:
+    """Whether actions matter, though the policy is that of a run without brains."""
+    still = [float(action == "eat") for action in spec.world.actions]
+    return spec.world.actions_matter and np.array_equal(
+        spec.learner_settings.get("policy", ()), still
+    )
 
 
 def _refuse_changes_of_seasons(tables: list[Mapping[str, Any]]) -> None:

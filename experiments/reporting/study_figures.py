@@ -93,7 +93,7 @@ def _telling(summary: Summary) -> list[str]:
         if name not in mirrored:
             telling.append(name)
             shown.append(means[name])
-    return telling or columns[:1]
+    return telling or list(summary.columns)[:1]
 
 
 def _spread_in_words(summary: Summary) -> str:

@@ -137,6 +137,16 @@ def test_late_means_hold_nothing_from_before_a_fork(at):
     assert run.mean(stop=1000).equals(run.mean(800, 1000))
 
 
+def test_food_is_not_brought_to_those_who_were_given_no_brain():
+    model = ForagingConfig(life_cycle="wright_fisher", generation_steps=5, food_sources=0)
+    saved, food = SavedWorld.of(Evolution(model, seed=1)), {"food_sources": 50}
+    saved.fork().advance(1)
+    for changes in ({"world": food}, {"schedule": {5: food}}):
+        with pytest.raises(ValueError, match="nobody was given a brain"):
+            saved.fork(**changes)
+    saved.fork(world=food, learner_settings={"policy": [0.2] * 5}).advance(1)
+
+
 def test_frozen_seasons_keep_the_present_one():
     saved = SavedWorld.of(grown())
     assert set(future(saved.fork()).query("step >= 30")["season"]) == {0, 1}
