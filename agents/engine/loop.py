@@ -25,7 +25,7 @@ Twins = NDArray[np.int64]  # [thread] the address of a core with its own room to
 
 CORE, THINK, BREED = range(3)  # the columns of `Members.addresses`
 TOGETHER = 64  # slots that one thread thinks for, at least: a cache line of their flags
-_BIRTHS_TOGETHER = 16
+_BIRTHS_TOGETHER = 8
 _BIRTHS_AHEAD = 4  # whose genomes are on their way from memory
 _GENES_AHEAD = 192
 
@@ -97,7 +97,7 @@ def breeding(learned: Callable[..., None], develop: Callable[..., None]) -> Call
         core.stream[0] = word + np.uint64(first) * members.stride[0]
         children, parents, mates = births
         for birth in range(first, last):
-            ahead = min(birth + _BIRTHS_AHEAD, last - 1)
+            ahead = min(birth + _BIRTHS_AHEAD, children.size - 1)
             fetch_genome(core.brains.genome, np.int64(parents[ahead]))
             fetch_genome(core.brains.genome, np.int64(children[ahead]))
             child, parent = np.int64(children[birth]), np.int64(parents[birth])
