@@ -143,7 +143,7 @@ class _Together:
 def _busy_lines(learner: Any, link: tuple[int, Members, World]) -> NDArray[np.int64]:
     """An address in each cache line of a world's small arrays, most of which every step needs."""
     _, members, world = link
-    arrays = [vars(each)["_table"] for each in (world, members, learner.pinned)]
+    arrays = [each._table for each in (world, members, learner.pinned)]
     arrays += [world.tally, world.stream, world.team, world.grid.sources, world.grid.consumed]
     arrays += [*world.agents, *world.scratch, members.addresses, members.thinking]
     genome = getattr(getattr(learner.core, "brains", None), "genome", None)

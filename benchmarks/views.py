@@ -78,7 +78,7 @@ def scoring(agent: str) -> Job:
     return job
 
 
-def array_core(steps: int = 200) -> Job:
+def evolving(steps: int = 200) -> Job:
     """Perceptrons in the default world, in the compiled loop. The work is agent-steps."""
     world, learner = populate(ForagingConfig(**THOUSAND), "perceptron", 1, 2)
     censuses = world.blank_censuses(steps)
@@ -95,6 +95,7 @@ def compare_vectors() -> None:
     """The cost of a step, with its share of a reset, as a ratio to the row that it is held to."""
     forager, artifact, discrete = SINGLE_IDS
     part, companions = {"parts": {"plasticity": {}}}, {"companions": 20}
+    varied = {"vary": {"season_length": (10, 500)}}
     # Each row has an id, the worlds, the steps of a round, keywords, and the row to compare with.
     cases: dict[str, tuple[str, int, int, dict[str, Any], str]] = {
         "CartPole-v1": ("CartPole-v1", 1024, 200, {}, "CartPole-v1"),
@@ -102,13 +103,14 @@ def compare_vectors() -> None:
         "Artifact-v0": (artifact, 1024, 200, {}, "CartPole-v1"),
         "ArtifactDiscrete-v0": (discrete, 1024, 200, {}, "CartPole-v1"),
         "Forager-v0 with `plasticity`": (forager, 1024, 200, part, "Forager-v0"),
+        "Forager-v0 with `vary`": (forager, 1024, 50, varied, "Forager-v0"),
         "Forager-v0, 16,384 worlds": (forager, 16_384, 20, {}, "Forager-v0"),
         "Artifact-v0, 16,384 worlds": (artifact, 16_384, 20, {}, "Artifact-v0"),
         "artifact-rugged": (TASK_IDS["artifact-rugged"], 1024, 50, {}, "Artifact-v0"),
-        "20 companions, for each agent": (forager, 1024, 10, companions, "array core"),
-        "20 companions in 64 worlds, likewise": (forager, 64, 160, companions, "array core"),
+        "20 companions, for each agent": (forager, 1024, 10, companions, "`evolve`"),
+        "20 companions in 64 worlds, likewise": (forager, 64, 160, companions, "`evolve`"),
     }
-    jobs = {"array core": array_core()}
+    jobs = {"`evolve`": evolving()}
     for row, (name, count, steps, options, _) in cases.items():
         jobs[row] = vector(name, count, steps, **options)
     stepping = best_costs(jobs, rounds=21)
@@ -122,7 +124,7 @@ def compare_vectors() -> None:
     for row, cost in best_costs({agent: scoring(agent) for agent in SCORED}, rounds=3).items():
         ratio = f"{costs['CartPole-v1'] / cost:.2f} times CartPole-v1"
         rows.append([f'score("{row}", "foraging-sparse")', "", f"{cost:.0f}", ratio])
-    rows.append(["array core", "", f"{costs['array core']:.0f}", ""])
+    rows.append(["`evolve`", "", f"{costs['array core']:.0f}", ""])
     print_table("Native vectors of 1,024", ["", "ns a step", "with resets", "speed"], rows)
 
 

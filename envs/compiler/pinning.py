@@ -38,6 +38,7 @@ class Pinned:
 
     address: int  # of the table
     _fields: dict[str, Any]
+    _table: NDArray[np.int64]
     _numba_type_: "PinnedType"
 
     def __init__(self, stacked: bool = False, /, **fields: Any) -> None:

@@ -20,7 +20,8 @@ class Varied:
     """A `Batch` whose worlds draw settings uniformly from ranges, and report them in `info`.
 
     `build(values)` makes a batch of one with those settings. A batch that can hold settings for
-    each of its worlds lists them as `variable`, and takes them in `adjust(index, values)`.
+    each of its worlds lists them as `variable`, and takes them in `adjust(index, values)`. One that
+    can do so only for some names says which in `can_adjust(names)`.
     """
 
     def __init__(self, batch: Any, ranges: Any, build: Callable[[Values], Any]) -> None:
@@ -38,7 +39,8 @@ class Varied:
             for name, ends in self._ranges.items()
         }
         self._generators = [np.random.default_rng()] * batch.count
-        self._batch = batch if hasattr(batch, "adjust") else _Separate(batch, build)
+        in_part = hasattr(batch, "can_adjust") and batch.can_adjust(self._ranges)
+        self._batch = batch if in_part or hasattr(batch, "variable") else _Separate(batch, build)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # as while it is being copied

@@ -45,6 +45,24 @@ def test_an_episode_is_that_of_the_settings_which_it_reports(name, vary):
         np.testing.assert_equal(varied.step(action)[:2], fixed.step(action)[:2])
 
 
+@pytest.mark.kernels
+def test_each_forager_of_a_vector_lives_as_it_would_alone_with_its_settings():
+    vary = {"season_length": (3, 30), "food_sources": (50, 300), "max_food": (1, 4)}
+    vary |= {"food_energy": (1, 3), "view_radius": (1, 3), "initial_aptitude": (0.3, 0.7)}
+    envs = gymnasium.make_vec("handaxe/Forager-v0", 20, vary=vary)
+    seen, drawn = envs.reset(seed=1)
+    fixed = {name: drawn[name].item(17) for name in vary}
+    env = gymnasium.make("handaxe/Forager-v0", **fixed)
+    np.testing.assert_equal(env.reset(seed=18)[0], seen[17])
+    for time, action in enumerate(np.random.default_rng(1).integers(5, size=200)):
+        envs = copy.deepcopy(envs) if time == 100 else envs
+        seen, rewards, _, _, info = envs.step(np.full(20, action))
+        alone, reward, _, _, told = env.step(action)
+        np.testing.assert_equal((alone, reward), (seen[17], rewards[17]))
+        assert told == {name: info[name][17] for name in told}
+    assert told["skill"] != fixed["initial_aptitude"]
+
+
 def test_foragers_get_their_own_settings_and_whole_ones_stay_whole():
     vary = {"food_energy": (1, 3), "fixed_season": (0, 1)}
     envs = gymnasium.make_vec("handaxe/foraging-dense", 40, success_exponent=0, vary=vary)

@@ -4,6 +4,7 @@ They are a stack of the core's worlds, in which a group of lanes is one slot. So
 core's, and a seed gives the very trajectory of a `ForagingWorld`.
 """
 
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import padded
-from handaxe.envs.compiler.pinning import row_of
+from handaxe.envs.compiler.pinning import row_of, table_at
 from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.foraging.config import ForagingConfig
@@ -33,6 +34,10 @@ Mask = NDArray[np.bool_]
 
 _ENV = "env {}".format
 _BYTES_FOR_HOOKS = 10_000  # of the tables of one part in one world
+_ADJUSTABLE = {  # the settings on which no array of an empty world depends
+    *("season_length", "seasonal_share", "food_sources", "max_food", "food_energy"),
+    *("view_radius", "initial_aptitude", "skill_gain", "success_exponent"),
+}
 
 
 class LoneForagers:
@@ -57,21 +62,34 @@ class LoneForagers:
         self._stack = stack = Stack(rows, config, self._programs)
         self.worlds = worlds = stack.worlds
         self._abreast = abreast_of(stack, config) if goes_abreast else None
+        self._configs: dict[int, ForagingConfig] = {}  # of the worlds that have their own
         told = {"skill": worlds.agents.skill[:, 0], "season": worlds.tally[:, SEASON]}
         self._told = {name: values[:count] for name, values in (told | stack.traits).items()}
 
     def __getstate__(self) -> tuple[Any, ...]:
         arrays = [rows for _, rows in self._stack.copies]
-        return self.count, self.config, self._observation, self._programs, arrays
+        return self.count, self.config, self._observation, self._programs, self._configs, arrays
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        LoneForagers.__init__(self, *saved[:-1])
+        LoneForagers.__init__(self, *saved[:-2])
+        for index, config in saved[-2].items():
+            self._configure(index, config)
         for (_, rows), saved_rows in zip(self._stack.copies, saved[-1], strict=True):
             rows[...] = saved_rows
 
     def seed(self, index: int, seed: int) -> None:
         streams = seed_sequence(seed).generate_state(2, np.uint64)
         self.worlds.stream[index], self.worlds.parts.stream[index] = streams
+
+    def can_adjust(self, names: Iterable[str]) -> bool:
+        return self.is_plain and set(names) <= _ADJUSTABLE
+
+    def adjust(self, index: int, values: Mapping[str, float]) -> None:
+        self._configure(index, self.config.changed(values))
+
+    def _configure(self, index: int, config: ForagingConfig) -> None:
+        self._configs[index], self._abreast = config, None
+        self._stack.set_rules(index, config)
 
     def begin(self, chosen: Mask) -> None:
         self._stack.begin(chosen)
@@ -85,7 +103,7 @@ class LoneForagers:
     def stepper(self, *arrays: NDArray[Any]) -> partial[None]:
         """The kernel of a step, for these checked actions, active worlds and room for rewards."""
         if self._abreast is None:
-            return partial(_step_each, self.worlds, *arrays)
+            return partial(_step_each, self.worlds, self._stack.addresses, *arrays)
         return partial(_step_all, self._abreast, self.worlds, *arrays)
 
     @property
@@ -95,12 +113,13 @@ class LoneForagers:
 
     def step_one(self, action: Any) -> tuple[NDArray[np.float32], float, dict[str, Any]]:
         action, stack = one_choice(action, self._choices), self._stack
+        table = stack.addresses.item(0)
         if stack.hooks:
             stack.check_whole()
-            seen, reward, _, _ = stack.run(_step_first, self.worlds, action)
+            seen, reward, _, _ = stack.run(_step_first, self.worlds, table, action)
             info = {name: values.item(0) for name, values in self._told.items()}
         else:
-            seen, reward, skill, season = _step_first(self.worlds, action)
+            seen, reward, skill, season = _step_first(self.worlds, table, action)
             info = {"skill": skill, "season": season}
         return self._observer.of_first(self.worlds, seen), reward, info
 
@@ -114,7 +133,7 @@ class LoneForagers:
         grid, agents = self.worlds.grid, self.worlds.agents._asdict()
         names = ("id", "row", "column", "aptitude", "skill")
         return ForagingScene(
-            self.config,
+            self._configs.get(index, self.config),
             time=self.worlds.tally[index, STEP].item(),
             season=self.worlds.tally[index, SEASON].item(),
             food=food_by_type(self.config, grid.food[index], grid.visible[index]),
@@ -132,9 +151,12 @@ def _step(world: World, action: int) -> float:
 
 
 @kernel
-def _step_each(worlds: World, actions: NDArray[np.int64], active: Mask, rewards: Any) -> None:
+def _step_each(
+    worlds: World, tables: NDArray[np.int64], actions: NDArray[np.int64], active: Mask, rewards: Any
+) -> None:
     for index in range(active.size):
-        rewards[index] = _step(row_of(worlds, index), actions[index]) if active[index] else 0.0
+        world = row_of(table_at(worlds, tables[index]), index)
+        rewards[index] = _step(world, actions[index]) if active[index] else 0.0
 
 
 @kernel
@@ -150,6 +172,7 @@ def _step_all(
 
 
 @kernel
-def _step_first(world: World, action: int) -> tuple[int, float, float, int]:
+def _step_first(worlds: World, table: int, action: int) -> tuple[int, float, float, int]:
+    world = table_at(worlds, table)
     reward = _step(world, action)
     return world.agents.observation[0], reward, world.agents.skill[0], world.tally[SEASON]

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from handaxe.envs.compiler.kernels import kernel
 from handaxe.envs.compiler.lanes import WIDTH
-from handaxe.envs.compiler.pinning import copy_bytes, row_of
+from handaxe.envs.compiler.pinning import Pinned, copy_bytes, row_of, table_at
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.declared import Declared
 from handaxe.envs.foraging.part import Programs
-from handaxe.envs.foraging.state import POPULATION, World, empty_world
+from handaxe.envs.foraging.state import POPULATION, World, empty_world, rules_of
 from handaxe.envs.foraging.stepping import populate
 
 
@@ -40,6 +40,9 @@ class Stack:
             if array.size and array is not blank.parts.hooks
         ]
         self.traits = {name: self._rows_of(array)[:, 0] for name, array in traits.items()}
+        # The address of each world's table, which is that of `worlds` unless it has its own rules.
+        self.addresses = np.full(count, self.worlds.address)
+        self._own_tables: dict[int, NDArray[np.int64]] = {}
         self._tables: list[NDArray[np.int64]] = []  # which must outlive their addresses
         self._bounded = []
         if self.hooks:
@@ -60,7 +63,13 @@ class Stack:
 
     def begin(self, chosen: NDArray[np.bool_]) -> None:
         """Start some worlds afresh. Their random streams go on."""
-        self.run(_begin, self.worlds, chosen, self._blanks)
+        self.run(_begin, self.worlds, self.addresses, chosen, self._blanks)
+
+    def set_rules(self, index: int, config: ForagingConfig) -> None:
+        """Give one world rules of its own, which need the same arrays. Hooks would not see them."""
+        table, rules = self.worlds._table.copy(), Pinned(rules=rules_of(config))._table
+        table[: rules.size] = rules  # they are the first field of a world
+        self._own_tables[index], self.addresses[index] = table, table.ctypes.data
 
     def run(self, compiled: Any, *arguments: Any) -> Any:
         """Call a kernel in which hooks may run, and explain what they do wrong."""
@@ -105,10 +114,15 @@ class Stack:
 
 
 @kernel
-def _begin(worlds: World, chosen: NDArray[np.bool_], blanks: NDArray[np.int64]) -> None:
+def _begin(
+    worlds: World,
+    addresses: NDArray[np.int64],
+    chosen: NDArray[np.bool_],
+    blanks: NDArray[np.int64],
+) -> None:
     """Each world is emptied just before it is stocked, so that it comes from memory only once."""
     for index in range(chosen.size):
         if chosen[index]:
             for blank, rows, size in blanks:
                 copy_bytes(rows + index * size, blank, size)
-            populate(row_of(worlds, index), 1)
+            populate(row_of(table_at(worlds, addresses[index]), index), 1)
