@@ -70,7 +70,13 @@ class Programs(dict[type[Part], Program]):
 def hooks_of(kind: type[Part]) -> dict[str, Any]:
     """The hooks that a part has, in the order of events. None switches an inherited one off."""
     found = {name: getattr(kind, name, None) for name in HOOKS}
-    return {name: hook for name, hook in found.items() if not isinstance(hook, Declaration | None)}
+    hooks = {name: hook for name, hook in found.items() if not isinstance(hook, Declaration | None)}
+    # A value that the part's own code reads is a setting, though it be called `fitness`.
+    return {
+        name: hook
+        for name, hook in hooks.items()
+        if callable(hook) or name not in _names_used(_methods(kind).values())
+    }
 
 
 def check_methods(kind: type[Part]) -> None:

@@ -22,7 +22,7 @@ from handaxe.envs.foraging.census import NO_CENSUS, Censuses, blank_censuses, co
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.declared import MATE, Declared
 from handaxe.envs.foraging.kernel_calls import KernelCalls
-from handaxe.envs.foraging.part import Programs
+from handaxe.envs.foraging.part import Part, Programs
 from handaxe.envs.foraging.selection import MIGRATION, NO_TERM, between_steps
 from handaxe.envs.foraging.sight import food_by_type
 from handaxe.envs.foraging.traits import Trait
@@ -156,9 +156,10 @@ class ForagingWorld:
         self._declared.blank_out_lacking(found)
         return found | ({MATE: found[MATE].astype(np.int64)} if MATE in found else {})
 
-    def state_of(self, part: str) -> Arrays:
-        """A copy of each `State` of one part."""
-        part = choice("part", part, self.config.parts)
+    def state_of(self, part: str | type[Part]) -> Arrays:
+        """A copy of each `State` of one part, which is given by its name or its class."""
+        names: dict[object, str] = {name.kind: name for name in self.config.parts}
+        part = choice("part", names.get(part, part), self.config.parts)
         states = self._states.items()
         return {name: array.copy() for (owner, name), array in states if owner == part}
 

@@ -18,7 +18,7 @@ from scipy import stats
 from worlds import EAT, FALSE_ALARM, all_do, assert_binomial, built
 
 from handaxe.envs import ForagingConfig, ForagingWorld
-from handaxe.envs.foraging.parts import Trait
+from handaxe.envs.foraging.parts import Part, Trait
 from handaxe.envs.foraging.schedule import Schedule
 
 seeds = st.integers(0, 2**32)
@@ -66,6 +66,7 @@ def test_hooks_see_the_world_as_it_is(config, seed):
         np.add.at(visits, (before["row"], before["column"]), 1)
     expected = {"visits": visits, "steps": 2 + world.time}
     np.testing.assert_equal(world.state_of("own_parts:Witness"), expected)
+    np.testing.assert_equal(world.state_of(Witness), expected)
 
 
 def test_heritable_traits_mutate_uniformly_and_stay_in_range():
@@ -202,3 +203,16 @@ def test_a_second_start_compiles_nothing_and_an_edit_in_another_file_is_seen(tmp
         ]
     # The first start may find what an earlier run of this test compiled.
     assert [printed[0][0], printed[1], printed[2][0]] == [b"7.0", [b"7.0", b"False"], b"88.0"]
+
+
+class Endowed(Part):
+    fitness: float = 1.0
+
+    def after_step(self, me, world):
+        me.energy = self.fitness
+
+
+def test_a_setting_may_have_the_name_of_a_hook():
+    world = ForagingWorld(ForagingConfig(**SMALL, parts={Endowed: {"fitness": 7.0}}), seed=1)
+    world.step(np.full(world.slots, EAT))
+    assert set(world.individuals()["energy"]) == {7.0}
