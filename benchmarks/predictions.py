@@ -28,7 +28,7 @@ def main():
         "one simulated run": lambda: evolve(
             ForagingConfig(), "frozen", learner_settings=BLIND, steps=STEPS, seed=1
         ),
-        "`run.plot()`, drawn": lambda: run.plot().savefig(io.BytesIO()),
+        "`run.plot()`, drawn": lambda: run.plot().figure.savefig(io.BytesIO()),
         "`course`, non-learners": lambda: non_learners.course(STEPS),
         "`course`, learners": lambda: learners.course(STEPS),
         "`course`, evolving plasticity": lambda: plastic.course(STEPS),
