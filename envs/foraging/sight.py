@@ -75,18 +75,25 @@ def _announce(rules: Rules, grid: Grid, layer: int, cell: Any, change: int) -> N
     row, column = divmod(cell, size)
     for south in range(-radius, radius + 1):
         row_start = _wrapped(row - south, size) * size
-        for east in range(-radius, radius + 1):
-            if south == 0 and east == 0:
-                continue
-            if abs(south) >= abs(east):
-                sector = NORTH if south < 0 else SOUTH
-            else:
-                sector = WEST if east < 0 else EAST
-            viewer = np.uint64(row_start + _wrapped(column - east, size))
-            count = grid.in_sight[layer, viewer, sector] + change
-            grid.in_sight[layer, viewer, sector] = count
-            bit = 1 << (4 * (1 + layer) + sector)
-            grid.visible[viewer] = grid.visible[viewer] & ~bit | (bit if count else 0)
+        reach = abs(south)
+        _tell(grid, layer, WEST, row_start, size, column + reach + 1, column + radius, change)
+        _tell(grid, layer, EAST, row_start, size, column - radius, column - reach - 1, change)
+        if south:
+            sector = NORTH if south < 0 else SOUTH
+            _tell(grid, layer, sector, row_start, size, column - reach, column + reach, change)
+
+
+@inline
+def _tell(
+    grid: Grid, layer: int, sector: int, row_start: int, size: int, first: int, last: int, change: int
+) -> None:
+    """For the viewers in one row, from the column `first` to `last`, which may be past its ends."""
+    counts, place = grid.in_sight[layer], np.uint64(sector)
+    bit = 1 << (4 * (1 + layer) + sector)
+    for column in range(first, last + 1):
+        viewer = np.uint64(row_start + _wrapped(column, size))
+        counts[viewer, place] = count = counts[viewer, place] + change
+        grid.visible[viewer] = grid.visible[viewer] & ~bit | (bit if count else 0)
 
 
 @inline

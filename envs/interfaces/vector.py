@@ -195,7 +195,7 @@ class VectorView(BatchView, VectorEnv[Observations, Any, NDArray[Any]]):
         for name, values in self.setup.infos().items():
             if chosen is not self._everyone:
                 values[~chosen] = 0
-            infos[name], infos[f"_{name}"] = values, chosen.copy()
+            infos[name], infos["_" + name] = values, chosen.copy()
         return infos
 
     def _final(self, ended: Mask) -> Info:
