@@ -85,7 +85,14 @@ def _announce(rules: Rules, grid: Grid, layer: int, cell: Any, change: int) -> N
 
 @inline
 def _tell(
-    grid: Grid, layer: int, sector: int, row_start: int, size: int, first: int, last: int, change: int
+    grid: Grid,
+    layer: int,
+    sector: int,
+    row_start: int,
+    size: int,
+    first: int,
+    last: int,
+    change: int,
 ) -> None:
     """For the viewers in one row, from the column `first` to `last`, which may be past its ends."""
     counts, place = grid.in_sight[layer], np.uint64(sector)

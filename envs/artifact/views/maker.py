@@ -1,5 +1,6 @@
 """`Artifact-v0` and `ArtifactDiscrete-v0`: improve one artifact by noisy comparisons."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from handaxe.envs.artifact.rules import (
     compare,
     payoff,
     payoff_gain,
+    squared_distance,
 )
 from handaxe.envs.artifact.views.scaled import TYPICAL_SQUARE, onto_ball, show_scaled
 from handaxe.envs.artifact.views.scene import ArtifactScene
@@ -330,9 +332,7 @@ def _step_block(
     values: Floats,
     seen: Observations,
 ) -> None:
-    for index in block:
-        if active[index]:
-            propose(settings[index, MAX_STEP], actions[index], points, index)
+    propose_all(block, active, settings, actions, trials, points)
     for index in block:
         if active[index]:
             trial, held = points[TRIAL, index], points[POSITION, index]
@@ -345,6 +345,20 @@ def _step_block(
             stream, drift = streams[index, _CHOICES], settings[index, _DRIFT]
             move_optimum(stream, parameters, drift, points, values, index, index + 1)
     show(block, active, tier, settings, trials, points, values, seen)
+
+
+@inline
+def propose_all(
+    block: range, active: Mask, settings: Floats, actions: Floats, room: Floats, points: Floats
+) -> None:
+    """An action of length 1 or more makes a change of `max_step`."""
+    for index in block:
+        room[index, 0] = squared_distance(actions[index])
+    for index in block:
+        room[index, 0] = settings[index, MAX_STEP] / math.sqrt(max(room[index, 0], 1.0))
+    for index in block:
+        if active[index]:
+            propose(room[index, 0], actions[index], points, index)
 
 
 @inline

@@ -21,6 +21,7 @@ from handaxe.envs.artifact.views.maker import (
     TRIAL_PAYOFF,
     Artifacts,
     decide,
+    propose_all,
     show,
 )
 from handaxe.envs.artifact.views.task import (
@@ -30,7 +31,6 @@ from handaxe.envs.artifact.views.task import (
     STANDARD,
     TRIAL,
     begin_at,
-    propose,
 )
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import WIDTH, Lanes, aligned_zeros, in_lane, load, padded, spread
@@ -274,9 +274,7 @@ def _step(
 ) -> None:
     for first in range(0, active.size, WIDTH):
         block = range(first, min(first + WIDTH, active.size))
-        for index in block:
-            if active[index]:
-                propose(settings[index, MAX_STEP], actions[index], points, index)
+        propose_all(block, active, settings, actions, trials, points)
         payoffs = _payoffs(weights, points[TRIAL], block, room)
         for index in block:
             if active[index]:

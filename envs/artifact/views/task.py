@@ -90,10 +90,8 @@ def draw_start(stream: Stream, scale: float, on_sphere: bool, start: Floats) -> 
 
 
 @inline
-def propose(max_step: float, action: Floats, points: Floats, index: int) -> None:
-    """Fill the CHANGE and the TRIAL that an action asks for."""
-    squared = squared_distance(action)
-    scale = max_step / math.sqrt(squared) if squared > 1 else max_step
+def propose(scale: float, action: Floats, points: Floats, index: int) -> None:
+    """Fill the CHANGE and the TRIAL that an action asks for, once it is scaled."""
     for trait in range(action.size):
         points[CHANGE, index, trait] = change = scale * action[trait]
         points[TRIAL, index, trait] = points[POSITION, index, trait] + change
@@ -138,10 +136,8 @@ def with_secret_luck(stream: Stream, comparison: Judgement) -> Judgement:
 def show_trial(
     tier: int, sensitivity: float, comparison: Judgement, points: Floats, index: int, seen: Seen
 ) -> None:
-    """Write into `seen[index]` what an individual tried, and how that went."""
+    """Write into `seen[index]` how an individual's trial went."""
     dimensions = points.shape[2]
-    for trait in range(dimensions):
-        seen[index, dimensions + trait] = points[CHANGE, index, trait]
     seen[index, 2 * dimensions] = comparison.adopted
     if tier != HARD:
         gain = perceived_gain(sensitivity, comparison)
@@ -151,11 +147,12 @@ def show_trial(
 
 @inline
 def show_move(points: Floats, index: int, seen: Seen) -> None:
-    """Add the change to the displacement, if `show_trial` has shown that it was adopted."""
+    """Show the change, and add it to the displacement if `show_trial` has shown it adopted."""
     dimensions = points.shape[2]
     adopted = seen[index, 2 * dimensions]
     for trait in range(dimensions):
-        moved = points[DISPLACEMENT, index, trait] + adopted * points[CHANGE, index, trait]
+        seen[index, dimensions + trait] = change = points[CHANGE, index, trait]
+        moved = points[DISPLACEMENT, index, trait] + adopted * change
         points[DISPLACEMENT, index, trait] = seen[index, trait] = moved
 
 
