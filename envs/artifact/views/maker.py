@@ -309,7 +309,8 @@ def _step(
 ) -> None:
     rest = parameters, tier, settings, trials, streams, values, seen
     for first in range(0, active.size, BLOCK):
-        block = range(first, min(first + BLOCK, active.size))
+        # An index without a sign needs no test for counting from the end.
+        block = range(np.uint64(first), np.uint64(min(first + BLOCK, active.size)))
         # Loops over a known number of traits are unrolled.
         if actions.shape[1] == _USUAL_TRAITS:
             known_actions = of_width(actions, _USUAL_TRAITS)
@@ -343,7 +344,8 @@ def _step_block(
     for index in block:
         if active[index] and settings[index, _DRIFT] > 0:
             stream, drift = streams[index, _CHOICES], settings[index, _DRIFT]
-            move_optimum(stream, parameters, drift, points, values, index, index + 1)
+            only: Any = np.int64(index)
+            move_optimum(stream, parameters, drift, points, values, only, only + 1)
     show(block, active, tier, settings, trials, points, values, seen)
 
 
@@ -380,7 +382,7 @@ def decide(
     for index in block:
         if active[index]:  # a refusal adopts what is held, since a branch would be mispredicted
             adopted, gain, _, _, _ = _kept(trials, index)
-            point = points[where(adopted, TRIAL, POSITION), index]
+            point = points[np.uint64(where(adopted, TRIAL, POSITION)), index]
             value = where(adopted, trials[index, TRIAL_PAYOFF], values[PAYOFF, index])
             adopt(points[POSITION], values[PAYOFF], index, point, value)
             values[GAIN, index] = where(adopted, gain, 0.0)
