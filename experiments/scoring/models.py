@@ -151,7 +151,7 @@ def _built_in_tasks(fits: Callable[[Task], bool]) -> list[str]:
 def _fits(policy: Any, wrappers: Wrappers, options: Mapping[str, Any], task: Task) -> bool:
     bare = task.shown_with(options).make_env()
     try:
-        env = wrapped(bare, wrappers)
+        env = wrapped(bare, wrappers, task.steps)
     except (AssertionError, TypeError, ValueError):  # how wrappers refuse a space
         return False
     actions = [env.action_space]

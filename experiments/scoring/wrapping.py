@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import SyncVectorEnv
 
 from handaxe.envs.artifact.config import Floats
@@ -20,7 +21,9 @@ Env = gymnasium.Env[Any, Any]
 Wrappers = Sequence[Callable[[Env], Env]]
 
 
-def wrapped(env: Env, wrappers: Wrappers) -> Env:
+def wrapped(env: Env, wrappers: Wrappers, steps: int) -> Env:
+    # Wrappers such as TimeAwareObservation read the length of an episode here.
+    env.unwrapped.spec = EnvSpec("scored-v0", max_episode_steps=steps)
     for wrapper in wrappers:
         env = wrapper(env)
     return env
@@ -31,7 +34,8 @@ def play_wrapped(
 ) -> Floats:
     """The measurements of the episodes that `play` would give the agent."""
     fences = [_Fence(task, task.world_seed(seed, episode)) for episode in episodes]
-    with closing(SyncVectorEnv([partial(wrapped, fence, wrappers) for fence in fences])) as envs:
+    makers = [partial(wrapped, fence, wrappers, task.steps) for fence in fences]
+    with closing(SyncVectorEnv(makers)) as envs:
         unmeasured = replace(task, measure=lambda reward, info: 0.0)
         play_rows(make_agent, envs, envs.reset(seed=0)[0], unmeasured, seed, episodes)
     if not all(fence.over for fence in fences):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from gymnasium.wrappers import FlattenObservation, FrameStackObservation
+from gymnasium.wrappers import FlattenObservation, FrameStackObservation, TimeAwareObservation
 from sb3_contrib import RecurrentPPO
 from short_scoring import short_tasks  # noqa: F401
 from stable_baselines3 import DQN, PPO, SAC
@@ -206,6 +206,12 @@ def test_frames_are_stacked_and_normalized_in_the_order_of_training(normalized_f
     assert card.measurements[task.name][0] == pytest.approx(expected, rel=1e-4)
     with pytest.raises(ValueError, match="wrappers"):
         score(model)
+
+
+def test_a_model_may_be_told_the_time():
+    task = TASKS["artifact-2"]
+    model = PPO("MlpPolicy", TimeAwareObservation(gymnasium.make(task.env, task.steps)))
+    assert score(model, task, 1, wrappers=[TimeAwareObservation]).error.item() == ""
 
 
 def test_a_model_or_an_agent_of_the_grid_forages_against_the_usual_references():
