@@ -146,12 +146,11 @@ def names_in(code: CodeType) -> list[str]:
     return sorted(set(code.co_names).union(*inner))
 
 
-def instructions(code: CodeType) -> Iterator[dis.Instruction]:
+@cache  # each new world with parts reads their code again
+def instructions(code: CodeType) -> tuple[dis.Instruction, ...]:
     """With those of the functions and comprehensions inside it."""
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from instructions(constant)
+    inner = (instructions(item) for item in code.co_consts if isinstance(item, CodeType))
+    return sum(inner, tuple(dis.get_instructions(code)))
 
 
 @cache
