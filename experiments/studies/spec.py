@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -86,11 +87,11 @@ class Study:
         if (file := user_path(path)).stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"{path} is past the {MAX_FILE_BYTES >> 20} MiB limit of a study file")
         try:
-            spec = tomllib.loads(file.read_text("utf-8-sig"))
+            spec = tomllib.loads(text := file.read_text("utf-8-sig"))
         except UnicodeDecodeError as error:
             raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from error
         except tomllib.TOMLDecodeError as error:
-            raise ValueError(f"{path} is not valid TOML: {error}") from error
+            raise ValueError(f"{path} is not valid TOML: {error}{_quoted(text, error)}") from error
         if not spec:
             raise ValueError(f"{path} holds no settings")
         return cls(spec, begun=begun)
@@ -193,6 +194,15 @@ class Study:
             varies = any(each.settings[key] != having[0].settings[key] for each in having)
             if varies and all(key in each.idle for each in having):
                 raise ValueError(f"{key} has no effect: {reason}")
+
+
+def _quoted(text: str, error: Exception) -> str:
+    """The line at fault, spelt so that a pasted no-break space or curly quote can be seen."""
+    place = re.search(r"\(at line (\d+)", str(error))
+    if not place:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    return f": {line[:200]!a}"
 
 
 def _with_names(value: Any) -> Any:

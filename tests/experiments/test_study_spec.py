@@ -145,11 +145,12 @@ def test_a_wrong_study_is_refused_in_one_line_before_any_work(spec, message, tmp
     ("text", "encoding", "message"),
     [
         (CLEAN, "utf-16", "study.toml is not UTF-8"),
-        ("seed = 1\nsteps 5", "utf-8", "study.toml is not valid TOML.*line 2"),
+        ("seed = 1\nsteps 5", "utf-8", "study.toml is not valid TOML.*line 2.*'steps 5'"),
+        ("seed =\u00a01\r\nsteps = 5", "utf-8", r"line 1.*'seed =\\xa01'$"),
         ("# nothing", "utf-8", "study.toml holds no settings"),
         ("#" * (2**22 + 1), "utf-8", "4 MiB limit"),
     ],
-    ids=["utf-16", "syntax", "empty", "huge"],
+    ids=["utf-16", "syntax", "no-break space", "empty", "huge"],
 )
 def test_a_wrong_file_is_named(text, encoding, message, tmp_path):
     with pytest.raises(ValueError, match=message):
