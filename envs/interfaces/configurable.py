@@ -158,6 +158,8 @@ def _check_reached(setup: Any, limit: int | None) -> None:
 def _setting(name: str) -> property:
     def read(view: Configurable) -> Any:
         keywords, setup = view.keywords, view._upcoming
+        if name in (ranges := view._given.get("vary") or {}):  # no world has the fixed value
+            return tuple(ranges[name])
         if name in keywords.defaults:
             return _snapshot(view._given.get(name, keywords.defaults[name]))
         group = keywords.group_of.get(name)

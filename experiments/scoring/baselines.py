@@ -73,9 +73,8 @@ def _plays_alone(learner: Any, settings: Mapping[str, Any], task: Task) -> bool:
 
 def _gaussian(insight: float, task: Task, seed: int) -> AgentFactory:
     """The paper's usual σ of 0.1, or less where the environment would often shorten such steps."""
-    env = task.make_env()
-    longest, dimensions = env.get_wrapper_attr("max_step"), math.prod(env.action_space.shape or ())
-    step_size = min(0.1, 0.7 * longest / math.sqrt(dimensions))
+    dimensions = math.prod(task.make_env().action_space.shape or ())
+    step_size = min(0.1, 0.7 * _max_step(task) / math.sqrt(dimensions))
     return partial(TrialAndErrorAgent, step_size=step_size, insight=insight)
 
 
@@ -86,10 +85,14 @@ def _known(task: Task) -> dict[str, Any]:
     return options | {name: float(np.mean(ends)) for name, ends in ranges.items()}
 
 
+def _max_step(task: Task) -> float:
+    return float(np.mean(task.make_env().get_wrapper_attr("max_step")))
+
+
 def _maker(agent: Any, task: Task, **settings: Any) -> AgentFactory:
     """An agent for artifacts, which is told the longest step where the observations hide it."""
     if task.is_scaled:
-        settings["scaled_step"] = task.make_env().get_wrapper_attr("max_step")
+        settings["scaled_step"] = _max_step(task)
     return partial(agent, **settings)
 
 
@@ -113,7 +116,7 @@ def _time_to_commit(task: Task) -> float:
     known = {name: options[name] for name in names if name in options}
     known["tier"] = "standard" if _shows_gains(task) else "hard"
     savings = -np.diff(least_squared_distance(task.steps, **known)) * np.arange(task.steps)[::-1]
-    worthwhile = int((savings > task.make_env().get_wrapper_attr("max_step") ** 2 / 4).sum())
+    worthwhile = int((savings > _max_step(task) ** 2 / 4).sum())
     return max(worthwhile, task.unmeasured_steps - _ARRIVAL)
 
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from handaxe.envs.artifact.config import Floats
 from handaxe.experiments.analysis.intervals import Estimate, exactly, mean_of, t_quantile
 from handaxe.experiments.scoring.episodes import AgentFailed, play
@@ -71,7 +73,7 @@ def references(task: Task) -> tuple[Estimate, Estimate]:
 def _at_the_barrier(task: Task) -> float:
     """The mean z² of a blind learner."""
     setting = task.make_env().get_wrapper_attr
-    low, high = setting("vary").get("sensitivity", [setting("sensitivity")] * 2)
+    low, high = np.broadcast_to(setting("sensitivity"), 2)  # a range, if it varies
     mean_inverse = math.log(high / low) / (high - low) if high > low else 1 / low
     return float(setting("dimensions") / 2 * mean_inverse)
 

@@ -76,6 +76,7 @@ def test_foragers_get_their_own_settings_and_whole_ones_stay_whole():
 def test_of_a_value_and_a_range_the_later_holds():
     env = gymnasium.make("handaxe/reversal-easy", reliability=0.5).unwrapped
     assert (list(env.vary), env.reliability) == (["season_length"], 0.5)
+    assert env.season_length == (50, 150), "and not a default that no world has"
     env.vary = {"reliability": (0.6, 0.7)}
     assert 0.6 < env.reset(seed=1)[1]["reliability"] < 0.7
     assert "reliability" not in env.reset(options={"reliability": 1})[1]
