@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from handaxe.envs.core.names import resolve
 from handaxe.experiments.storage.keys import Settings, section
 from handaxe.experiments.storage.modules import allow_imports_from_here
-from handaxe.theory import NotModelled, foraging
+from handaxe.theory import Foraging, NotModelled, foraging
 from handaxe.theory.foragers.trajectory import CURVES
 
 # It takes a run's settings, under the keys of a study file, and an array of steps or trials.
@@ -100,6 +100,18 @@ def predict_foraging(settings: Settings, steps: NDArray[Any]) -> pd.DataFrame:
 
     Other learners come to move on from the wrong food, which can double their specialization.
     """
+    course = foraging_model(settings).course(
+        min(int(np.max(steps, initial=0)) + 1, LONGEST_PREDICTION)
+    )
+    table = pd.DataFrame({name: getattr(course, name) for name in CURVES}).reindex(steps)
+    table.attrs["label"] = "theory" if course.reliable else "theory (outside its range)"
+    if not course.reliable:
+        table.attrs["caveat"] = course.caveats[0]
+    return table
+
+
+def foraging_model(settings: Settings) -> Foraging:
+    """The theory of these settings, before any of its work, or `NotModelled`."""
     if section(settings, "schedule"):
         raise NotModelled("the theory does not model a schedule")
     if settings.get("islands.count", 1) > 1:
@@ -114,13 +126,7 @@ def predict_foraging(settings: Settings, steps: NDArray[Any]) -> pd.DataFrame:
     world, learner = section(settings, "world"), section(settings, "learner_settings")
     if not learner.get("gains_skill", True):
         world["skill_gain"] = 0.0
-    prediction = foraging(**world, move_chance=_blind_move_chance(learner))
-    course = prediction.course(min(int(np.max(steps, initial=0)) + 1, LONGEST_PREDICTION))
-    table = pd.DataFrame({name: getattr(course, name) for name in CURVES}).reindex(steps)
-    table.attrs["label"] = "theory" if course.reliable else "theory (outside its range)"
-    if not course.reliable:
-        table.attrs["caveat"] = course.caveats[0]
-    return table
+    return foraging(**world, move_chance=_blind_move_chance(learner))
 
 
 def _blind_move_chance(learner: Mapping[str, Any]) -> float:

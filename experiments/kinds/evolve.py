@@ -130,9 +130,12 @@ class Evolve(Kind):
         return predict_foraging(settings, times)
 
     def prediction_seconds(self, settings: Settings) -> float:
-        from handaxe.experiments.analysis.predictions import LONGEST_PREDICTION
+        from handaxe.experiments.analysis.predictions import LONGEST_PREDICTION, foraging_model
+        from handaxe.theory import NotModelled
 
-        if settings["learner"] != "frozen":
+        try:
+            foraging_model(settings)
+        except NotModelled:
             return 0.0
         plastic = "world.parts.plasticity.cost" in settings
         return float(min(settings["steps"], LONGEST_PREDICTION) * (1.8e-3 if plastic else 6e-4))

@@ -271,6 +271,14 @@ def test_a_population_that_only_repeats_its_cap_gets_no_panel(tmp_path):
     assert "(population " not in panels
 
 
+def test_a_theory_is_not_offered_for_a_part_that_it_does_not_model(tmp_path):
+    spec = {"learner": "frozen", "learner_settings": {"policy": [0.02] * 4 + [0.92]}}
+    run_study(spec | {"steps": 20_000, "world": WORLD | {"parts": {"sex": {}}}}, tmp_path)
+    page = report(tmp_path).read_text("utf-8")
+    assert "There is no theory to draw" in page
+    assert "--theory draws it" not in page
+
+
 def test_an_invasions_report_has_no_course_and_no_last_fifth(tmp_path):
     spec = {"experiment": "invade", "learner": "reactive", "settle": 20, "steps": 20}
     spec |= {"world": WORLD | {"min_population": 60, "initial_population": 60}}
