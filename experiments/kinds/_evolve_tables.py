@@ -241,7 +241,8 @@ def _pooled_selection(
 
 
 def _by_trait(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables, names=["trait"]).reset_index("trait").reset_index(drop=True)
+    joined: pd.DataFrame = pd.concat(tables, names=["trait"])
+    return joined.reset_index("trait").reset_index(drop=True)
 
 
 def _carriers(each: pd.DataFrame, column: str, lacking: Lacking) -> "pd.Series[float]":
