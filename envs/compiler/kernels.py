@@ -22,6 +22,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
 from handaxe.envs.core.identity import CodeWalk
+from handaxe.envs.core.progress import waiting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -134,7 +135,8 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
         collecting = gc.isenabled()
         gc.disable()
         try:
-            return super().compile_extra(function)
+            with waiting("Compiling, which is needed only once"):
+                return super().compile_extra(function)
         finally:
             if collecting:
                 gc.enable()

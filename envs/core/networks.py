@@ -9,6 +9,7 @@ import numpy as np
 
 from handaxe.envs.core.checks import choice, fits_in_memory
 from handaxe.envs.core.names import resolve
+from handaxe.envs.core.progress import waiting
 
 NETWORKS = ("complete", "ring", "lattice", "star", "small_world")
 _BYTES_PER_NODE = 3000  # while NetworkX builds a named network
@@ -25,7 +26,8 @@ def read_network(network: Any, population: int) -> Weights | None:
     found = resolve("network", network) if isinstance(network, str) and ":" in network else network
     if found is None or isinstance(found, str):
         name = choice("network", found or "complete", NETWORKS)
-        return None if name == "complete" else _named(name, population).copy()
+        with waiting("Building the network"):
+            return None if name == "complete" else _named(name, population).copy()
     if not callable(found):
         return _weights(found, population)
     first, second = (_weights(found(population), population) for _ in range(2))

@@ -7,10 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
+from threading import Timer
 
 _DELAY, _INTERVAL = 1.0, 0.1  # seconds before the line first shows, and between redrawings
+_LONG_WAIT = 2.0  # seconds, after which a wait that cannot be counted says what it is for
 _CELLS = 20
 _outermost: "ContextVar[ProgressBar | None]" = ContextVar("outermost", default=None)
+_innermost: "ContextVar[ProgressBar | None]" = ContextVar("innermost", default=None)
+_is_waiting = ContextVar("is_waiting", default=False)
 
 
 class ProgressBar:
@@ -37,9 +41,12 @@ class ProgressBar:
                 left = (self.total - self._done) * (now - began) / (self._done - done_then)
                 text += f", about {timedelta(seconds=round(min(max(left, 0), 1e12)))} left"
             filled = "#" * round(_CELLS * share)
-            line = f"[{filled:-<{_CELLS}}] {text}"[: shutil.get_terminal_size().columns - 1]
-            print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
-            self._width = len(line)
+            self.draw(f"[{filled:-<{_CELLS}}] {text}")
+
+    def draw(self, line: str) -> None:
+        line = line[: shutil.get_terminal_size().columns - 1]
+        print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
+        self._width = len(line)
 
     def skip(self, work: float) -> None:
         """Count work that took no time, such as what was stored earlier. It may be negative."""
@@ -59,12 +66,39 @@ def progress_bar(label: str, total: float, shown: bool = True) -> Iterator[Progr
     """A bar for the calls in this block. It keeps those inside it from drawing their own."""
     outer = _outermost.get()
     bar = ProgressBar(label, total, shown and outer is None and _watched())
-    token = _outermost.set(outer or bar)
+    token, inner_token = _outermost.set(outer or bar), _innermost.set(bar)
     try:
         yield bar
     finally:
         _outermost.reset(token)
+        _innermost.reset(inner_token)
         bar.clear()
+
+
+def under_way(work: float) -> None:
+    """Show some work of a job on the present bar, which will count that job when it has ended."""
+    if bar := _innermost.get():
+        bar(work)
+        bar._done -= work
+
+
+@contextmanager
+def waiting(text: str) -> Iterator[None]:
+    """Show this text in place of any bar, if the block takes long."""
+    bar = _outermost.get() or ProgressBar(text, 0, _watched())
+    if _is_waiting.get() or not bar.visible:
+        yield
+        return
+    token, timer = _is_waiting.set(True), Timer(_LONG_WAIT, bar.draw, [text])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+        _is_waiting.reset(token)
+        if bar is not _outermost.get():
+            bar.clear()
 
 
 def notice(text: str) -> None:

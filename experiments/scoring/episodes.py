@@ -24,9 +24,11 @@ from handaxe.agents.engine.alone import foraging_alone
 from handaxe.agents.protocol import learn_alone
 from handaxe.agents.single import encoding_for
 from handaxe.envs.artifact.config import Floats
+from handaxe.envs.core.progress import under_way
 from handaxe.envs.foraging.views.lone import LoneForagers
 from handaxe.experiments.scoring.tasks import AgentFactory, Task, reward_of
 
+_STEPS_A_GLANCE = 20  # between reports of progress
 _SAME_LEARNER = "the factory returned the same learner again; each episode needs a new one"
 
 
@@ -247,7 +249,8 @@ def _measured(agent: Any, env: Any, observation: Any, task: Task, episodes: rang
     """Play one episode, or a batch of them in a vector environment."""
     learn, unmeasured = _learn_method(agent, task), task.unmeasured_steps
     total: Any = np.float64(0)
-    anyone: Callable[[Any], Any] = np.count_nonzero if isinstance(env, VectorEnv) else bool
+    is_batch = isinstance(env, VectorEnv)
+    anyone: Callable[[Any], Any] = np.count_nonzero if is_batch else bool
     playing: Any = None  # until an episode has ended
     for step in range(1, task.steps + 1):
         try:
@@ -272,9 +275,11 @@ def _measured(agent: Any, env: Any, observation: Any, task: Task, episodes: rang
         if playing is not None and not anyone(playing):
             break
         observation = following
+        if is_batch and step % _STEPS_A_GLANCE == 0:
+            under_way(len(episodes) * step / task.steps)
     if not np.isfinite(total).all():
         raise AgentFailed(task.name, episodes, None, "the measurement is not finite")
-    shape = (env.num_envs,) if isinstance(env, VectorEnv) else ()
+    shape = (env.num_envs,) if is_batch else ()
     return np.broadcast_to(total / (task.steps - unmeasured), shape)
 
 

@@ -29,6 +29,7 @@ def test_reprs_tell_how_things_stand():
     [(True, "io", True), (False, "io", False), (False, "ipykernel.iostream", True)],
 )
 def test_progress_shows_only_where_someone_watches(terminal, module, shown, monkeypatch):
+    evolve(SMALL, steps=50, seed=1)  # which may compile, and would say so
     stream = type("Stream", (io.StringIO,), {"isatty": lambda _: terminal, "__module__": module})()
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.setattr(progress, "_DELAY", 0)
