@@ -31,7 +31,7 @@ class Brain(WithSettings):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if cls.__init__ is not WithSettings.__init__:
+        if "__init__" in vars(cls):
             raise TypeError(
                 f"the brain {cls.__name__} cannot have an __init__: declare its settings, "
                 "Weights and Memory as attributes of the class"

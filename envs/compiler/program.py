@@ -167,7 +167,7 @@ class Program:
         calls = self._calls[function] = []
         code = function.__code__
         self._facts += [code, str(inspect.signature(FunctionType(code, {}, closure=_cells(code))))]
-        self._facts.append(tuple(step.positions[0] for step in instructions(code)))  # for errors
+        self._facts.append(tuple(map(_line, instructions(code))))  # for errors
 
         enclosed = {}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -223,9 +223,9 @@ class Program:
             if step.opname == "LOAD_CONST" and isinstance(name, str):
                 self.texts.add(name)
             if _is_unseeded(value):
-                self.problems[function] = _UNSEEDED, step.positions[0]
+                self.problems[function] = _UNSEEDED, _line(step)
             elif problem:
-                self.problems.setdefault(function, (problem, step.positions[0]))
+                self.problems.setdefault(function, (problem, _line(step)))
         return scope
 
 
@@ -254,6 +254,10 @@ def _is_unseeded(value: Any) -> bool:
     if str(module).startswith("numpy.random") or module in ("random", "secrets"):
         return True
     return isinstance(getattr(value, "__self__", value), _GLOBAL_LUCK)
+
+
+def _line(step: Any) -> int:
+    return step.positions.lineno or 0
 
 
 def _cells(code: CodeType, values: dict[str, Any] | None = None) -> tuple[CellType, ...]:
