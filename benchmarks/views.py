@@ -124,7 +124,7 @@ def compare_vectors() -> None:
     for row, cost in best_costs({agent: scoring(agent) for agent in SCORED}, rounds=3).items():
         ratio = f"{costs['CartPole-v1'] / cost:.2f} times CartPole-v1"
         rows.append([f'score("{row}", "foraging-sparse")', "", f"{cost:.0f}", ratio])
-    rows.append(["`evolve`", "", f"{costs['array core']:.0f}", ""])
+    rows.append(["`evolve`", "", f"{costs['`evolve`']:.0f}", ""])
     print_table("Native vectors of 1,024", ["", "ns a step", "with resets", "speed"], rows)
 
 
