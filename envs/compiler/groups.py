@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
-from handaxe.envs.compiler import views
+from handaxe.envs.compiler import indexing, views
 from handaxe.envs.compiler.kernels import inline
 from handaxe.envs.compiler.records import RecordType, record_at
 from handaxe.envs.compiler.refined import ASKED_OF_TYPES, Value, is_number
@@ -198,7 +198,9 @@ def _pick(writer: Writer, some: Value, index: Value) -> Value | None:
     if not (isinstance(some.kind, Group) and is_number(index.kind)):
         return None
     listed = _rewound(writer.context, writer.builder, some.kind, some.llvm)
-    place = views.position(writer, writer.whole(index), listed.count, "the group has nobody there")
+    place = indexing.position(
+        writer, writer.whole(index), listed.count, "the group has nobody there"
+    )
     return _member(writer, some.kind, listed, place)
 
 

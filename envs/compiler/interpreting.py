@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from handaxe.envs.compiler.indexing import not_whole
 from handaxe.envs.compiler.program import without_numba
 from handaxe.envs.compiler.records import (
     Field,
@@ -15,7 +16,6 @@ from handaxe.envs.compiler.records import (
     no_attribute,
     out_of_range,
 )
-from handaxe.envs.compiler.views import not_whole
 
 
 class Visit:

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils, ir
 from numba.core.lowering import Lower
 
-from handaxe.envs.compiler import records, reductions, sequences, vectors, views  # noqa: F401
+from handaxe.envs.compiler import making, records, reductions, sequences, vectors, views  # noqa: F401
 from handaxe.envs.compiler.library import OF_GENERATORS
 from handaxe.envs.compiler.refined import (
     ANYWHERE,

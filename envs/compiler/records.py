@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import register_model
 from numpy.typing import NDArray
 
-from handaxe.envs.compiler import views
+from handaxe.envs.compiler import indexing, views
 from handaxe.envs.compiler.pinning import Pinned, TableModel, read_field
 from handaxe.envs.compiler.refined import (
     Method,
@@ -309,7 +309,7 @@ def write(writer: Writer, target: Value, name: str, value: Value) -> None:
         writer.present(value),
     )
     if view.kind.ndim:
-        source = views.as_operand(writer, value)
+        source = indexing.as_operand(writer, value)
         writer.apply(operator.setitem, view.value(writer), writer.constant(...), source)
         return
     if not is_number(value.kind):
@@ -326,7 +326,7 @@ def write(writer: Writer, target: Value, name: str, value: Value) -> None:
         given, value = value, writer.apply(int, value)
         low, high = (Value(types.int64, builder.fptosi(end.llvm, WHOLE)) for end in (low, high))
         writer.require(
-            writer.apply(operator.eq, given, value).llvm, ValueError, views.not_whole(name)
+            writer.apply(operator.eq, given, value).llvm, ValueError, indexing.not_whole(name)
         )
     inside = builder.and_(
         *(writer.apply(operator.le, *pair).llvm for pair in ((low, value), (value, high)))

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from handaxe.envs.compiler import views
+from handaxe.envs.compiler import indexing, views
 from handaxe.envs.compiler.refined import Refusal, Value, is_number, is_whole, literal
 from handaxe.envs.compiler.views import (
     LANES,
@@ -155,18 +155,18 @@ def _sum(writer: Writer, a: Value, axis: Value | None = None) -> Value | None:
         return None
     view = view_of(writer, a)
     if axis is None or (view.kind.ndim == 1 and literal(axis) in (0, -1)):
-        total = _row_sums(writer, [views.flattened(writer, view)], None)
+        total = _row_sums(writer, [indexing.flattened(writer, view)], None)
         return Value(types.float64, _first(writer, total))
     if view.kind.ndim != 2 or literal(axis) not in (0, 1, -1):
         return None
-    return _matrix_times(writer, view if literal(axis) else views.transposed(view), None)
+    return _matrix_times(writer, view if literal(axis) else indexing.transposed(view), None)
 
 
 @rule(np.sum, np.count_nonzero, np.any, np.all)
 def _count(function: Any, writer: Writer, a: Value, axis: Value | None = None) -> Value | None:
     if axis is not None or not (is_array(a) and a.kind.dtype == types.boolean):
         return None
-    builder, view = writer.builder, views.flattened(writer, view_of(writer, a))
+    builder, view = writer.builder, indexing.flattened(writer, view_of(writer, a))
     total = cgutils.alloca_once_value(builder, WHOLE(0))
     for start, width in chunks(writer, view.kind.shape[0], view.shape[0]):
         bits = builder.bitcast(load(writer, view, [start], width), ir.IntType(width))
@@ -184,7 +184,7 @@ def _mean(writer: Writer, a: Value, axis: Value | None = None) -> Value | None:
     if total is None:
         return None
     view = view_of(writer, a)
-    view, along = (view, literal(axis) or 0) if axis else (views.flattened(writer, view), 0)
+    view, along = (view, literal(axis) or 0) if axis else (indexing.flattened(writer, view), 0)
     return writer.apply(operator.truediv, total, views.lengths(writer, view)[along])
 
 
@@ -234,7 +234,7 @@ def _best(writer: Writer, view: View, largest: bool) -> Any:
 def _extreme(function: Any, writer: Writer, a: Value) -> Value | None:
     if not _is_real_array(a):
         return None
-    builder, view = writer.builder, views.flattened(writer, view_of(writer, a))
+    builder, view = writer.builder, indexing.flattened(writer, view_of(writer, a))
     best = _best(writer, view, largest=function.__name__.endswith("max"))
     if function not in (np.argmax, np.argmin):
         return Value(types.float64, best)
