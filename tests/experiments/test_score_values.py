@@ -203,6 +203,8 @@ def test_the_table_in_the_docs_is_that_of_these_tasks():
             kept = stored.loc[name, row.task, 1]
             assert (row.score, row.low) == pytest.approx((kept.score, kept.low), rel=1e-4)
             assert f"{number(kept.score)} ({number(kept.low)} to {number(kept.high)})" in page
+    seeds = stored.filter(like="-pretrained", axis=0).groupby(["agent", "task"]).size()
+    assert set(seeds) == {5}
     assert all(f"`{name}-v{task.version}`" in page for name, task in TASKS.items())
     for name, baseline in BASELINES.items():
         assert f"`{name}`" in page
