@@ -220,7 +220,11 @@ def of_tasks(scores, tasks):
 
 def trivial_policies(scores):
     words = scores[scores.agent.isin(TRIVIAL)].set_index(["task", "agent"]).policy
-    rows = [[f"`{task}`", *(words[task, kind] for kind in TRIVIAL)] for task in TASKS]
+    words = words.str.replace(", else moves (on|any way)|with chance ", "", regex=True)
+    by_policies = {}
+    for task in TASKS:
+        by_policies.setdefault(tuple(words[task, kind] for kind in TRIVIAL), []).append(f"`{task}`")
+    rows = [[", ".join(tasks), *policies] for policies, tasks in by_policies.items()]
     return markdown(["task", *TRIVIAL], rows)
 
 

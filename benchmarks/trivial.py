@@ -68,7 +68,7 @@ def candidates(task):
                 RICH: rich,
                 ABOVE_ONE: poor,
             }
-            for rich, poor in product((0.3, 0.5, 1), (0, 0.01, 0.02, 0.05))
+            for rich, poor in product((0.3, 0.5, 1), (0, 0.02, 0.05, 0.1, 0.2))
         }
     found = {"blind": {}, "reflex": {}}
     for kind, table in [("blind", {f"{c:g}": c for c in CHANCES}), ("reflex", rules)]:
