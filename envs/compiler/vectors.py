@@ -169,6 +169,8 @@ def _where(writer: Writer, mask: Value, chosen: Value, otherwise: Value) -> Valu
 
 @rule(np.clip)
 def _clip(writer: Writer, a: Value, a_min: Value, a_max: Value) -> Value:
+    if a_min.kind == a_max.kind == types.none:
+        return writer.apply(np.copy, a) if is_array(a) else a
     for function, end in ((np.maximum, a_min), (np.minimum, a_max)):
         a = a if end.kind == types.none else writer.apply(function, a, end)
     return a
@@ -195,6 +197,8 @@ def attribute(writer: Writer, array: Value, name: str) -> Value | None:
         return reduce(lambda size, length: writer.apply(operator.mul, size, length), lengths)
     if name == "flat":
         raise Refusal("flat cannot be compiled; use ravel()")
+    if name == "reshape" and view.kind.layout != "C":
+        raise Refusal("only a copy of this array can be reshaped; write .copy().reshape(...)")
     if name == "T":
         return indexing.transposed(view).value(writer)
     if name in _METHODS:

@@ -89,6 +89,7 @@ SAME = {
     "x = np.flatnonzero(me.v != 2)[1] + 10 * len(np.where(me.v > n)[0]) + me.v.nonzero()[0][1]": 3,
     "x = np.concatenate((me.v[:2], [n, 0.5])).sum() + np.append(me.v, [1])[3]": 7.5,
     "k = np.arange(n); x = k @ k + (me.v > 1) @ k + np.outer(k, k).mean(axis=0)[2]": 10,
+    "a = np.clip(me.v, None, None); a[0] = 9; x = me.v[0] + me.v.copy().reshape(1, 3)[0, 2]": 4,
     "big = np.ones((300, 300)); x = (big @ (big * 2)[0]).sum()": 180_000,
     "kept = [me.v * k for k in range(9000)]; x = kept[1][0] + kept[-1][0]": 9000,
 }
@@ -110,6 +111,7 @@ REFUSED = {
     "x = (me.v[0] > 0) + (me.v[1] > 0)": "True + True",
     "x = me.v[np.array([True, False])].sum()": "mask",
     "x = me.v[np.array([0, n])].sum()": "IndexError",
+    "x = me.v.reshape(1, 3)[0, 0]": ".copy().reshape",
     "x = me.v.flat[103]": "ravel",
     "np.multiply(np.ones(5), 9.0, me.v); x = 0": "shapes do not match",
     "x = ~(n > 0)": "write not",
