@@ -9,7 +9,7 @@ import numpy as np
 from handaxe.envs.compiler.calling import call_user
 from handaxe.envs.compiler.kernels import inline, kernel
 from handaxe.envs.compiler.lanes import as_bits, load, lowest_bit
-from handaxe.envs.foraging.state import EXTENT, NEWBORN, World, groups, list_slots
+from handaxe.envs.foraging.state import EXTENT, NEWBORN, World, groups
 from handaxe.envs.streams import below, bits_at, next_bits
 
 Loop = Callable[[World, int, int, int, int], None]
@@ -79,9 +79,10 @@ def _shuffle(world: World, count: int) -> None:
 
 @inline
 def _queue_at_random(world: World, asked: Any) -> int:
-    count = 0
-    for start in groups(world):
-        count = list_slots(world.scratch.queue, count, np.int64(start), as_bits(load(asked, start)))
+    queue, count = world.scratch.queue, 0
+    for slot in range(world.tally[EXTENT]):  # most are asked, which `list_slots` does not suit
+        queue[np.uint64(count)] = slot
+        count += asked[np.uint64(slot)]
     _shuffle(world, count)
     return count
 
