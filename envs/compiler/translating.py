@@ -12,10 +12,9 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from numba import types
-from numba.core import cgutils, compiler, errors, ir, typed_passes, untyped_passes
+from numba.core import cgutils, compiler, errors, typed_passes, untyped_passes
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.imputils import fix_returning_optional
-from numba.core.interpreter import Interpreter
 from numba.core.registry import cpu_target
 from numba.core.typing import signature
 
@@ -23,6 +22,7 @@ from handaxe.envs.compiler import lowering
 from handaxe.envs.compiler.kernels import block_library
 from handaxe.envs.compiler.preparing import prepare
 from handaxe.envs.compiler.program import CodeError, Program
+from handaxe.envs.compiler.reading import Reader
 from handaxe.envs.compiler.refined import Known, Refusal, Value, plain, unified
 from handaxe.envs.compiler.writer import Writer, constant_kind
 
@@ -219,16 +219,6 @@ class _Typing:
         return result
 
 
-class _Reader(Interpreter):  # type: ignore[misc]
-    def _remove_unused_temporaries(self) -> None:
-        """numba also renames some that are still in use, as after `if x := f():`."""
-        block, unused = self.current_block, self.assigner.unused_dests
-        idle = [
-            s for s in block.find_insts(ir.Assign) if s.target.is_temp and s.target.name in unused
-        ]
-        block.body = [s for s in block.body if not any(s is other for other in idle)]
-
-
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Prepare(FunctionPass):  # type: ignore[misc]
     _name = "handaxe_prepare"
@@ -237,7 +227,7 @@ class _Prepare(FunctionPass):  # type: ignore[misc]
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
-        state.func_ir = _Reader(state.func_id).interpret(state.bc)
+        state.func_ir = Reader(state.func_id).interpret(state.bc)
         prepare(state.func_ir, state.metadata["translator"].program, state.args)
         return True
 

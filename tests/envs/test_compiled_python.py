@@ -90,6 +90,9 @@ SAME = {
     "x = np.concatenate((me.v[:2], [n, 0.5])).sum() + np.append(me.v, [1])[3]": 7.5,
     "k = np.arange(n); x = k @ k + (me.v > 1) @ k + np.outer(k, k).mean(axis=0)[2]": 10,
     "a = np.clip(me.v, None, None); a[0] = 9; x = me.v[0] + me.v.copy().reshape(1, 3)[0, 2]": 4,
+    "j = 0.5; x = sum([j for j in range(n)]) + j": 3.5,
+    "w = me.v; w = [w * 2 for w in w]; x = w[2]": 6,
+    "x = sum([sum([j * i for j in range(i)]) + j for j in range(n) for i in (j, n) if i])": 35,
     "big = np.ones((300, 300)); x = (big @ (big * 2)[0]).sum()": 180_000,
     "kept = [me.v * k for k in range(9000)]; x = kept[1][0] + kept[-1][0]": 9000,
 }
