@@ -23,6 +23,8 @@ from handaxe.envs.compiler.threads import (
 from handaxe.envs.foraging import ForagingWorld
 
 _WORK_A_THREAD = 35e-6  # seconds of each step. With less, sharing costs about what it saves.
+_LEAST_GAIN = 1.15  # a brief spell on one thread seems slower than it is, since its cache is cold
+_MOST_LOST = 0.02  # the share of the time that failed spells on several threads may waste
 _BRIEF, _LONGEST_REST = 0.005, 2.0  # the seconds of a spell on one thread
 _LEAST_TRUST, _MOST_TRUST = 8, 512  # a spell on several threads, in brief spells on one
 
@@ -87,10 +89,12 @@ class Team:
                 self.threads = max(min(worth, limit or usable_threads(), MOST_THREADS), 1)
             self._spell = self._trust * max(work, _BRIEF) if self.threads > 1 else self._rest
             return
-        if self._seconds < self._cost * self._agent_steps:
+        alone = self._cost * self._agent_steps
+        if _LEAST_GAIN * self._seconds < alone:
             self._trust, self._rest = min(4 * self._trust, _MOST_TRUST), _BRIEF
         else:  # other programs have the cores, or hooks take most of the time
-            self._trust, self._rest = _LEAST_TRUST, min(4 * self._rest, _LONGEST_REST)
+            rest = max(4 * self._rest, (self._seconds - alone) / _MOST_LOST)
+            self._trust, self._rest = _LEAST_TRUST, min(rest, _LONGEST_REST)
         self.threads, self._spell = 1, self._rest
 
     def _gather(self) -> None:
