@@ -12,13 +12,16 @@ permissions:
 
 jobs:
   ci:
+    strategy:
+      matrix:
+        python: ["3.11", "3.13"]  # the compiler reads bytecode, which differs between them
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: |
             pyproject.toml
@@ -27,8 +30,8 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/handaxe
-          key: kernels-${{ hashFiles('envs/**/*.py', 'agents/**/*.py') }}
-          restore-keys: kernels-
+          key: kernels-${{ matrix.python }}-${{ hashFiles('envs/**/*.py', 'agents/**/*.py') }}
+          restore-keys: kernels-${{ matrix.python }}-
       # Ubuntu otherwise refuses the user namespaces in which the tests confine Ray and Chromium.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
