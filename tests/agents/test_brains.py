@@ -59,7 +59,7 @@ def test_mutation_follows_its_law(rate):
     hit = changes != 0
     for gene in (0, 16, 20):
         assert stats.binomtest(hit[:, gene].sum(), len(hit), rate).pvalue > FALSE_ALARM
-    assert stats.kstest(changes[hit], "norm", (0, 2)).pvalue > FALSE_ALARM
+    assert stats.kstest(changes[hit], stats.norm(0, 2).cdf).pvalue > FALSE_ALARM
     far = int((abs(changes[hit]) > 6).sum())
     assert stats.binomtest(far, hit.sum(), 2 * stats.norm.sf(3)).pvalue > FALSE_ALARM
     for values in (changes, stats.rankdata(abs(changes), axis=0)):
@@ -67,7 +67,7 @@ def test_mutation_follows_its_law(rate):
     uniform = born["uniform"].ravel()
     assert stats.binomtest((uniform == -0.25).sum(), uniform.size, 0.25).pvalue > FALSE_ALARM
     assert stats.kstest(uniform[uniform > -0.25], "uniform", (-0.25, 0.75)).pvalue > FALSE_ALARM
-    assert stats.kstest(born["drawn"].ravel(), "norm", (0, 3)).pvalue > FALSE_ALARM
+    assert stats.kstest(born["drawn"].ravel(), stats.norm(0, 3).cdf).pvalue > FALSE_ALARM
 
 
 @pytest.mark.parametrize("lamarckian", [False, True])

@@ -90,7 +90,7 @@ def test_a_normal_mutation_has_its_rate_and_its_law():
     step = breed(world)
     change = world.trait("x")[step.children] - world.trait("x")[step.parents]
     assert_binomial(change != 0, 0.2)
-    assert stats.kstest(change[change != 0], "norm", (0, 0.3)).pvalue > FALSE_ALARM
+    assert stats.kstest(change[change != 0], stats.norm(0, 0.3).cdf).pvalue > FALSE_ALARM
 
 
 @pytest.mark.parametrize(
