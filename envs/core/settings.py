@@ -76,12 +76,14 @@ def settings(kind: Class) -> Class:
     """Make a frozen dataclass that takes keywords alone, and checks each."""
     made: Any = dataclasses.dataclass(frozen=True, kw_only=True)(kind)
     fill = made.__init__
-    names = [field.name for field in dataclasses.fields(made) if field.init]
+    defaults = {field.name: field.default for field in dataclasses.fields(made) if field.init}
 
     @wraps(fill)
     def check_and_fill(self: object, /, **given: Any) -> None:
-        known_keywords(kind.__name__, given, names)
-        given = {name: checked(kind, name, value) for name, value in given.items()}
+        known_keywords(kind.__name__, given, list(defaults))
+        for name, value in given.items():
+            if value is not defaults[name]:  # a changed copy gives every field again
+                given[name] = checked(kind, name, value)
         fill(self, **made.completed(given) if hasattr(made, "completed") else given)
 
     made.__init__ = check_and_fill
