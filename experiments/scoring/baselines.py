@@ -44,7 +44,7 @@ _SEES = "sees where the optimum is"
 _TRAINED = "was trained beforehand on true rewards, outside the budget"
 _NOT_ALONE = (
     "alone, a learner needs discrete actions, observations that it can read, and no traits or "
-    "heritable settings"
+    "heritable settings; and where the task gives skill, it cannot have gains_skill=False"
 )
 _ARRIVAL = 10  # steps in which an agent all but surely reaches a place that is one step away
 
@@ -63,12 +63,19 @@ def of_learner(name: str, learner: Any, settings: Mapping[str, Any]) -> Contesta
 
 
 def _plays_alone(learner: Any, settings: Mapping[str, Any], task: Task) -> bool:
+    gains_skill = settings.get("gains_skill", getattr(learner, "gains_skill", True))
     with closing(task.make_env()) as env:
+        if not gains_skill and _gives_skill(env):
+            return False
         try:
             encoding_for(learner, env.observation_space, env.action_space)
         except ValueError:
             return False
     return not settings.get("heritable")
+
+
+def _gives_skill(env: Any) -> bool:
+    return bool(env.has_wrapper_attr("skill_gain") and np.any(env.get_wrapper_attr("skill_gain")))
 
 
 def _gaussian(insight: float, task: Task, seed: int) -> AgentFactory:

@@ -39,3 +39,10 @@ class Tiring(Brain):
 def test_a_failure_has_its_step_and_file():
     with pytest.warns(RuntimeWarning, match=r"(?s)step 100: act raised.*test_score_compiled"):
         score(Tiring, TASK, seed=1)
+
+
+def test_a_learner_that_gains_no_skill_is_not_scored_as_if_it_did():
+    no_skill = {"learner_settings": {"gains_skill": False}, "seed": 1}
+    with pytest.raises(ValueError, match="cannot have gains_skill=False"):
+        score("sarsa", "foraging-dense", **no_skill)
+    assert score("sarsa", "reversal-easy", episodes=4, **no_skill).score.notna().all()
