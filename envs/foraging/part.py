@@ -93,13 +93,13 @@ def check_methods(kind: type[Part]) -> None:
         if not can_take(kind, name, HOOKS[name]):
             raise _mistake(kind, name, f"it must take (self, {', '.join(HOOKS[name])})")
 
-    called = _names_used(_methods(kind).values())
     functions = {name: function_of(value) for name, value in members(kind).items()}
     hook_functions = [functions[name] for name in hooks_of(kind)]
     for name, function in functions.items():
-        if name in (*HOOKS, *called, *NOT_COMPILED) or name.startswith("_"):
+        if name in (*HOOKS, *NOT_COMPILED) or name.startswith("_"):
             continue
-        if function is not None and function not in hook_functions:
+        is_helper = function is not None and function not in hook_functions
+        if is_helper and name not in _names_used(_methods(kind).values()):
             ending = hint(name, HOOKS) or f". The hooks are {', '.join(HOOKS)}"
             raise _mistake(kind, name, f"{name} is no hook, and no hook calls it{ending}")
 

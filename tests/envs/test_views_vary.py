@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from handaxe.envs.artifact.views.scaled import onto_ball, onto_cube, unsquashed
+from handaxe.envs.foraging.parts import Part
 from handaxe.envs.tasks import HELD_OUT, TASK_IDS
 
 FAMILIES = [
@@ -61,6 +62,41 @@ def test_each_forager_of_a_vector_lives_as_it_would_alone_with_its_settings():
         np.testing.assert_equal((alone, reward), (seen[17], rewards[17]))
         assert told == {name: info[name][17] for name in told}
     assert told["skill"] != fixed["initial_aptitude"]
+
+
+class Levy(Part):
+    def after_eating(self, me, world):
+        me.reward -= world.food_energy / 4
+
+
+@pytest.mark.parametrize("options", [{"parts": {Levy: {}}}, {"observation": "grid"}])
+def test_parts_and_grids_share_a_vector_with_settings_that_they_do_not_read(options):
+    vary = {"season_length": (3, 30), "food_sources": (50, 300), "initial_aptitude": (0.3, 0.7)}
+    envs = gymnasium.make_vec("handaxe/Forager-v0", 20, vary=vary, **options)
+    seen, drawn = envs.reset(seed=1)
+    fixed = {name: drawn[name].item(17) for name in vary}
+    env = gymnasium.make("handaxe/Forager-v0", **fixed, **options)
+    np.testing.assert_equal(env.reset(seed=18)[0], seen[17])
+    for time, action in enumerate(np.random.default_rng(1).integers(5, size=200)):
+        envs = copy.deepcopy(envs) if time == 100 else envs
+        seen, rewards, _, _, info = envs.step(np.full(20, action))
+        alone, reward, _, _, told = env.step(action)
+        np.testing.assert_equal((alone, reward), (seen[17], rewards[17]))
+        assert told == {name: info[name][17] for name in told}
+    assert told["skill"] != fixed["initial_aptitude"]
+
+
+def test_parts_and_grids_see_the_settings_of_their_own_world():
+    sure = {"food_sources": 400, "success_exponent": 0}
+    envs = gymnasium.make_vec(
+        "handaxe/Forager-v0", 5, vary={"food_energy": (1, 3)}, parts={Levy: {}}, **sure
+    )
+    energies = envs.reset(seed=1)[1]["food_energy"]
+    np.testing.assert_allclose(envs.step(np.full(5, 4))[1], 0.75 * energies, rtol=1e-6)
+    envs = gymnasium.make_vec(
+        "handaxe/Forager-v0", 5, vary={"max_food": (1, 3)}, observation="grid", **sure
+    )
+    assert envs.reset(seed=1)[0].max(axis=(1, 2, 3)).tolist() == [1] * 5
 
 
 def test_foragers_get_their_own_settings_and_whole_ones_stay_whole():

@@ -111,7 +111,7 @@ class AccompaniedForagers:
             return {"skill": firsts.skill.copy(), "season": firsts.season.copy()}
         worlds = [each.world for each in self.episodes]
         traits = {
-            name: np.array([world.trait_array(name)[0] for world in worlds])
+            name: np.array([world.trait_array(name).item(0) for world in worlds])
             for name in ("skill", *self._told)
         }
         return traits | {"season": np.array([world.season for world in worlds])}

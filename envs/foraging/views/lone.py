@@ -82,7 +82,11 @@ class LoneForagers:
         self.worlds.stream[index], self.worlds.parts.stream[index] = streams
 
     def can_adjust(self, names: Iterable[str]) -> bool:
-        return self.is_plain and set(names) <= _ADJUSTABLE
+        """Hooks have one copy of the settings that they read. They and grids use `max_food`."""
+        shared = set() if self.is_plain else {"max_food"}
+        for call in self._stack.hooks.calls.values() if self._stack.hooks else ():
+            shared |= call.table.records["world"].settings.keys()
+        return set(names) <= _ADJUSTABLE - shared
 
     def adjust(self, index: int, values: Mapping[str, float]) -> None:
         self._configure(index, self.config.changed(values))

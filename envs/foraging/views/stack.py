@@ -105,8 +105,9 @@ class Stack:
 
     def _rows_of(self, part: NDArray[Any]) -> NDArray[Any]:
         """Each world's copy of a piece of the blank world, or of an array that only hooks know."""
+        address = part.ctypes.data
         for array, rows in self.copies:
-            if 0 <= (offset := part.ctypes.data - array.ctypes.data) < array.nbytes:
+            if 0 <= (offset := address - array.ctypes.data) < array.nbytes:
                 shape, strides = (self.count, *part.shape), (rows.strides[0], *part.strides)
                 return np.ndarray(shape, part.dtype, rows, offset, strides)
         self.copies.append((part, rows := np.repeat(part[None], self.count, 0)))
