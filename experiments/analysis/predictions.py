@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from handaxe.theory.foragers.trajectory import CURVES
 # It takes a run's settings, under the keys of a study file, and an array of steps or trials.
 Predictor = Callable[[Settings, NDArray[Any]], Any]
 GivenTheory = bool | str | Predictor | None
+
+_course = lru_cache(maxsize=1)(Foraging.course)  # one run is often plotted column by column
 
 LONGEST_PREDICTION = 20_000  # steps, which take the foraging theory some seconds
 
@@ -100,9 +103,8 @@ def predict_foraging(settings: Settings, steps: NDArray[Any]) -> pd.DataFrame:
 
     Other learners come to move on from the wrong food, which can double their specialization.
     """
-    course = foraging_model(settings).course(
-        min(int(np.max(steps, initial=0)) + 1, LONGEST_PREDICTION)
-    )
+    length = min(int(np.max(steps, initial=0)) + 1, LONGEST_PREDICTION)
+    course = _course(foraging_model(settings), length)
     table = pd.DataFrame({name: getattr(course, name) for name in CURVES}).reindex(steps)
     table.attrs["label"] = "theory" if course.reliable else "theory (outside its range)"
     if not course.reliable:

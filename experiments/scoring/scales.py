@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from handaxe.envs.artifact.config import Floats
+from handaxe.envs.core.progress import progress_bar
 from handaxe.experiments.analysis.intervals import Estimate, exactly, mean_of, t_quantile
 from handaxe.experiments.scoring.episodes import AgentFailed, play
 from handaxe.experiments.scoring.tasks import AnyTask, Invasion, Task
@@ -59,10 +60,11 @@ def references(task: Task) -> tuple[Estimate, Estimate]:
     """The measurements that score 0 and 1. Agents play the same episodes for every user."""
     many = replace(task, episodes=REFERENCE_EPISODES)
     try:
-        zero, one = (
-            mean_of(play(mark, many, seed)) if callable(mark) else exactly(mark)
-            for mark, seed in zip((task.zero, task.one), _REFERENCE_SEEDS, strict=True)
-        )
+        with progress_bar("episodes for the scale", REFERENCE_EPISODES):  # not the agent's own
+            zero, one = (
+                mean_of(play(mark, many, seed)) if callable(mark) else exactly(mark)
+                for mark, seed in zip((task.zero, task.one), _REFERENCE_SEEDS, strict=True)
+            )
     except AgentFailed as failure:
         raise ValueError(f"the agent given as zero or one failed: {failure}") from failure
     if zero.value == one.value:
