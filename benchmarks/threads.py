@@ -25,7 +25,7 @@ from handaxe.experiments import Evolution
 
 os.environ.pop("OMP_NUM_THREADS", None)  # `make bench` sets it, and the default would obey
 
-ROUNDS, SECONDS = 7, 0.4
+ROUNDS, SECONDS = 7, 1.5  # long beside the rest that follows a failed spell on several threads
 LARGE = {
     "2,000 `deep`": (ForagingConfig(), "deep"),
     "2,000 `rbm`": (ForagingConfig(), "rbm"),
