@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from types import MappingProxyType
 from typing import Any, NamedTuple, NoReturn, Self, TypeGuard, cast
 
@@ -29,17 +29,21 @@ from handaxe.envs.streams import Stream
 Slots = NDArray[np.int64]
 
 _NO_SLOTS = np.zeros(0, np.uint32)
-_ALONE = Members(
-    addresses=np.zeros((1, 3), np.int64),
-    kinds=np.zeros(0),
-    families=np.zeros(1, np.int64),
-    active=np.zeros(0, np.bool_),
-    thinking=np.array([-1]),
-    twins=np.zeros((1, 1), np.int64),
-    midwives=no_team(),
-    stride=np.zeros(1, np.uint64),
-)
 _WRITTEN = ("genes", "stream", "largest_reward")  # of a core, beside its brains
+
+
+@cache  # as a constant, its addresses would give each process another digest of our code
+def _alone() -> Members:
+    return Members(
+        addresses=np.zeros((1, 3), np.int64),
+        kinds=np.zeros(0),
+        families=np.zeros(1, np.int64),
+        active=np.zeros(0, np.bool_),
+        thinking=np.array([-1]),
+        twins=np.zeros((1, 1), np.int64),
+        midwives=no_team(),
+        stride=np.zeros(1, np.uint64),
+    )
 
 
 class LearnerCore(NamedTuple):
@@ -170,7 +174,7 @@ class CompiledLearner:
 
     def _members(self) -> tuple[list["CompiledLearner"], NDArray[np.float64], NDArray[np.int64]]:
         """With the kind of each slot, and the family of each kind."""
-        return [self], _ALONE.kinds, _ALONE.families
+        return [self], _alone().kinds, _alone().families
 
     def _take_traits(self, world: ForagingWorld) -> None:
         rates = {name: world.trait_array(name) for name in self.traits if name in Rates._fields}
@@ -183,7 +187,7 @@ class CompiledLearner:
         children, parents = checked_births(children, parents, self.spec.slots)
         mates = checked_births(children, mates, self.spec.slots)[1]
         slots = (part.astype(np.uint32) for part in (children, parents, mates))
-        breed(self.pinned, _ALONE, 0, *slots)
+        breed(self.pinned, _alone(), 0, *slots)
 
     def _linked(self, world: ForagingWorld) -> "Link":
         if not (self._link and self._link.world_core is self._traits_from is world.core):
@@ -208,7 +212,7 @@ class Link:
         self._learners, self._cores = learners, [learner.pinned for learner in learners]
         self._twins: list[list[CompiledLearner]] = []  # [thread][kind]
         alive = world.core.agents.alive
-        self._members = members = _ALONE.changed(
+        self._members = members = _alone().changed(
             addresses=np.zeros((len(learners), 3), np.int64),
             kinds=kinds,
             families=families,

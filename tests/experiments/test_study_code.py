@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import pkgutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -244,3 +246,32 @@ def test_a_word_of_ours_is_no_file(lab):
             (lab / word).write_text(str(replicates))
         assert run_study(spec | {"replicates": replicates}, "out").reused == replicates - 1
     assert code.user_code(spec) == {}
+
+
+def in_a_new_process(program):
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def test_a_study_without_brains_goes_on_in_another_process(lab):
+    spec = {"steps": 5, "world": {"life_cycle": "wright_fisher", "food_sources": 0}}
+    in_a_new_process(f"from handaxe.experiments import run_study; run_study({spec}, 'out')")
+    assert run_study(spec | {"replicates": 2}, "out").reused == 1
+
+
+def test_our_own_learners_parts_and_kinds_have_one_digest_in_every_process():
+    packages = "agents", "envs.foraging.parts", "experiments.kinds"
+    names = [
+        f"{found.name}:{name}"
+        for package in map(importlib.import_module, (f"handaxe.{name}" for name in packages))
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+        for name, thing in vars(importlib.import_module(found.name)).items()
+        if isinstance(thing, type) and thing.__module__ == found.name and name == thing.__name__
+    ]
+    assert "handaxe.agents.foraging.perceptron:Perceptron" in names
+    digests = (
+        "from handaxe.experiments.storage.code import loaded_digest; "
+        f"print({{name: loaded_digest(name) for name in {names}}})"
+    )
+    a_run = "from handaxe.experiments import evolve; evolve(steps=5); "
+    assert in_a_new_process(digests) == in_a_new_process(a_run + digests)
