@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from handaxe.envs.compiler import lowering, records
 from handaxe.envs.compiler.interpreting import Visit
 from handaxe.envs.compiler.kernels import file_digest
-from handaxe.envs.compiler.numbers import ADDS_BOOLS
+from handaxe.envs.compiler.numbers import ADDS_BOOLS, BOOL_IS_BOOL
 from handaxe.envs.compiler.pinning import word
 from handaxe.envs.compiler.program import CodeError, Program, without_numba
 from handaxe.envs.compiler.records import Record, Table
@@ -154,10 +154,10 @@ class _Entry(types.Dummy):  # type: ignore[misc]
         else:
             callee = writer.constant(without_numba(self.function))
         returned = lowering.call(writer, callee, *given, **keywords)
-        if ADDS_BOOLS in writer.facts and USES_NUMPY in writer.facts:
-            function, line = self.program.at(writer.facts[ADDS_BOOLS])
-            problem = "True + True is 2 in Python, and True in NumPy; put int() round each"
-            raise CodeError.at(function, problem, line)
+        for problem in (ADDS_BOOLS, BOOL_IS_BOOL):
+            if problem in writer.facts and USES_NUMPY in writer.facts:
+                function, line = self.program.at(writer.facts[problem])
+                raise CodeError.at(function, problem, line)
         if not writer.dry:  # what goes wrong from here on is about the last line that ran
             writer.builder.store(WHOLE(0), writer.in_frame(OUTER_PLACE))
         try:

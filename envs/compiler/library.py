@@ -124,6 +124,12 @@ def _reversed(values: Any) -> Any:
     return [values[place] for place in range(len(values) - 1, -1, -1)]
 
 
+def _diff(values: Any) -> Any:
+    if values.ndim != 1:
+        raise ValueError("diff is compiled for a vector")
+    return values[1:] - values[:-1]
+
+
 def _factorial(count: int) -> int:
     if count < 0:
         raise ValueError("factorial() of a negative number")
@@ -180,7 +186,7 @@ def _std(values: Any, *, ddof: int) -> Any:
 
 STAND_INS |= {reversed: _reversed, math.factorial: _factorial, math.comb: _comb, math.dist: _dist}
 STAND_INS |= {np.roll: _roll, np.max: _max_along, np.min: _min_along, np.mean: _mean_along}
-STAND_INS |= {np.var: _var, np.std: _std}
+STAND_INS |= {np.var: _var, np.std: _std, np.diff: _diff}
 
 
 @partial(inline, allocates=True)

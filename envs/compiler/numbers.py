@@ -23,7 +23,9 @@ from handaxe.envs.compiler.refined import (
 )
 from handaxe.envs.compiler.writer import BIT, REAL, WHOLE, Writer, rule
 
-ADDS_BOOLS = "adds bools"  # a fact, since NumPy's True + True is True
+# Facts for which code that uses NumPy is refused, since compiled code has one type of bool.
+ADDS_BOOLS = "True + True is 2 in Python, and True in NumPy; put int() round each"
+BOOL_IS_BOOL = "NumPy's True is not Python's True; use == in place of `is`"
 _UPDATES = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 IN_PLACE = {
     getattr(operator, f"__i{name}__"): getattr(operator, f"__{name}__") for name in _UPDATES.split()

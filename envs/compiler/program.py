@@ -16,7 +16,7 @@ from numba.np.ufunc.dufunc import DUFunc
 
 from handaxe.envs.compiler.kernels import is_building_block
 from handaxe.envs.core.declaring import settings_of
-from handaxe.envs.core.identity import digest, instructions, names_in
+from handaxe.envs.core.identity import digest, instructions, names_in, quoted_names
 
 _UNSEEDED = (
     "these random numbers would not follow the run's seed; "
@@ -112,7 +112,11 @@ class Program:
             reached += [other for other in self._calls[function] if other not in reached]
         steps = (step for function in reached for step in instructions(function.__code__))
         named = (step for step in steps if step.opcode in dis.hasname)
-        return {step.argval for step in named if step.opname.startswith(instruction)}
+        names = {step.argval for step in named if step.opname.startswith(instruction)}
+        for function in reached:
+            code = function.__code__
+            names |= quoted_names(code, ["setattr"]) if instruction else quoted_names(code)
+        return names
 
     def numbered(self, function: FunctionType, line: int) -> int:
         """A place as one number, which is never 0."""

@@ -6,6 +6,7 @@ from typing import Any
 from numba import types
 from numba.core.registry import cpu_target
 
+from handaxe.envs.compiler.numbers import BOOL_IS_BOOL
 from handaxe.envs.compiler.refined import FixedSlice, Refusal, Value, is_number, literal, plain
 from handaxe.envs.compiler.writer import Writer, rule
 
@@ -48,6 +49,13 @@ def _length(writer: Writer, sequence: Value) -> Value | None:
     return writer.constant(len(sequence.kind)) if is_tuple else None
 
 
+@rule(sorted)
+def _sorted(writer: Writer, values: Value, *, reverse: Value) -> Value:
+    """numba's fails on a True that is written out."""
+    flag = Value(types.boolean, writer.apply(bool, reverse).llvm)
+    return writer.native(sorted, values, reverse=flag)
+
+
 @rule(operator.is_)
 def _is(writer: Writer, left: Value, right: Value) -> Value:
     builder = writer.builder
@@ -58,6 +66,8 @@ def _is(writer: Writer, left: Value, right: Value) -> Value:
         return Value(types.boolean, neither)
     if not all(isinstance(kind, types.Boolean) or hasattr(kind, "noun") for kind in kinds):
         raise Refusal("`is` is compiled for individuals, None, True and False; use ==")
+    if isinstance(left.kind, types.Boolean):
+        writer.facts[BOOL_IS_BOOL] = writer.place
     both = builder.and_(left_there, right_there)
     same = builder.and_(both, writer.apply(operator.eq, left, right).llvm)
     return Value(types.boolean, builder.or_(neither, same))
@@ -89,6 +99,6 @@ def _text(function: Any, writer: Writer, value: Value) -> Value | None:
     return writer.owned(made)
 
 
-@rule(isinstance, type, hash, id, set, dict, breakpoint)
+@rule(getattr, hasattr, setattr, isinstance, type, hash, id, set, dict, breakpoint)
 def _refused(function: Any, writer: Writer, *values: Value) -> None:
     raise Refusal(f"{function.__name__} cannot be compiled; it works with compiled=False")

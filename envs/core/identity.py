@@ -4,7 +4,7 @@ import dis
 import hashlib
 import site
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -15,6 +15,7 @@ import numpy as np
 
 _COMPILER = "handaxe.envs.compiler."  # whose files go into a kernel's name instead
 _READS_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_TAKE_A_NAME = ("getattr", "hasattr", "setattr")
 _PLAIN = (
     type(None),
     type(...),
@@ -143,7 +144,15 @@ def digest(*roots: object) -> str:
 def names_in(code: CodeType) -> list[str]:
     """The global names and attributes that a function uses, or any function inside it."""
     inner = (names_in(item) for item in code.co_consts if isinstance(item, CodeType))
-    return sorted(set(code.co_names).union(*inner))
+    return sorted(set(code.co_names).union(*inner, quoted_names(code)))
+
+
+def quoted_names(code: CodeType, takers: Iterable[str] = _TAKE_A_NAME) -> set[str]:
+    """The texts in a function that may name attributes, as in `getattr(me, "mass")`."""
+    if not set(takers) & set(code.co_names):
+        return set()
+    groups = (item if isinstance(item, tuple) else [item] for item in code.co_consts)
+    return {text for group in groups for text in group if isinstance(text, str)}
 
 
 @cache  # each new world with parts reads their code again

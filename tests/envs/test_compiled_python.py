@@ -67,6 +67,8 @@ SAME = {
     "x = np.argsort(-me.v)[0] + np.power(2, n) + np.mean([n, 1.0])": 12,
     "x = max(world.everyone(), key=lambda other: -abs(other.id - n + 1)).id": 2,
     "x = sorted([1, 3, 2], key=lambda k: k % n, reverse=True)[0] + min(range(n), key=abs)": 2,
+    "x = sorted([1, n, 2], reverse=True)[0] + 10 * sorted(me.v, reverse=False)[1]": 23,
+    "x = np.diff(me.v)[1] + np.diff(me.v * me.v)[1]": 6,
     "x = np.zeros(2, dtype=int)[0] + me.v.astype(bool).sum() + sum([me.v, me.v])[2]": 9,
     "x = math.comb(5, n) + math.factorial(n) + math.dist((0, n), (4, 0))": 21,
     "g = np.outer(me.v, me.v); x = np.roll(g, 1, axis=1)[1, 0] + g.max(axis=0)[1]": 12,
@@ -127,6 +129,9 @@ REFUSED = {
     "x = shaken(1.0)": "seed",
     "x = [1, 2][n]": "IndexError",
     "x = isinstance(n, int)": "compiled=False",
+    "x = getattr(me, 'energy', -1.0)": "getattr cannot be compiled",
+    "x = hasattr(self, 'pair')": "hasattr cannot be compiled",
+    "x = np.any(me.v > 0) is True": "use == in place of `is`",
     "x = 1; del x; x = 2": "del cannot",
 }
 
@@ -207,6 +212,25 @@ def still(part, count=4, **world):
 @pytest.mark.parametrize("compiled", [True, False])
 def test_mixins_super_keywords_and_static_methods(compiled):
     assert set(evolve(still(Fattest), steps=1, compiled=compiled).individuals.energy) == {7}
+
+
+class ByName(Part):
+    turn = Trait()
+    done = Trait()
+    turns = State(0.0)
+
+    def each_step(self, me, world):
+        me.turn, me.done = self.turns, getattr(me, "action", -1)
+        for name in ("turns",):
+            setattr(self, name, me.turn + 1)
+
+
+def test_attributes_that_are_named_in_quotes_count_as_used():
+    world = ForagingConfig(parts={ByName: {}}, life_cycle="wright_fisher", food_sources=0)
+    assert world.actions_matter
+    run = evolve(still(ByName, count=50), steps=1, seed=1, compiled=False)
+    turns = run.individuals.turn.tolist()
+    assert sorted(turns) == list(range(50)) != turns
 
 
 class Drifting(Part):
