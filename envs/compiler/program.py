@@ -65,6 +65,10 @@ def _spelt(function: Any, line: int) -> str:
     return f'File "{code.co_filename}", line {line or code.co_firstlineno}, in {name}'
 
 
+def printing(*values: object) -> None:
+    """Stands for the built-in `print`, which Ray replaces with a function of its own."""
+
+
 class Program:
     """Some functions, or methods of the class `owner` by name, and all that they use.
 
@@ -180,6 +184,8 @@ class Program:
         scope = self._read_globals(function, enclosed, calls)
         defaults = self._frozen(function.__defaults__, calls)
         copy = FunctionType(code, scope, function.__name__, defaults, _cells(code, enclosed))
+        # numba imports this module when it loads cached code, so it must not be the user's script.
+        copy.__module__ = __name__
         keywords = function.__kwdefaults__ or {}
         copy.__kwdefaults__ = {name: self._frozen(keywords[name], calls) for name in keywords}
         self.functions[function] = copy
@@ -200,8 +206,8 @@ class Program:
         self, function: FunctionType, enclosed: dict[str, Any], calls: list[Any]
     ) -> dict[str, Any]:
         """Follow each outside name through its attributes, as `np`, `np.linalg` and so on."""
-        visible = vars(builtins) | function.__globals__
-        scope = {"__name__": function.__module__}
+        visible = vars(builtins) | {"print": printing} | function.__globals__
+        scope: dict[str, Any] = {}
         value = None
         for step in instructions(function.__code__):
             name, problem = step.argval, _REFUSED_INSTRUCTIONS.get(step.opname)

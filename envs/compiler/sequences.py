@@ -5,8 +5,10 @@ from typing import Any
 
 from numba import types
 from numba.core.registry import cpu_target
+from numba.cpython.printimpl import print_varargs_impl
 
 from handaxe.envs.compiler.numbers import BOOL_IS_BOOL
+from handaxe.envs.compiler.program import printing
 from handaxe.envs.compiler.refined import FixedSlice, Refusal, Value, is_number, literal, plain
 from handaxe.envs.compiler.writer import Writer, rule
 
@@ -97,6 +99,30 @@ def _text(function: Any, writer: Writer, value: Value) -> Value | None:
     python.decref(text)
     python.gil_release(lock)
     return writer.owned(made)
+
+
+@rule(printing)
+def _print(writer: Writer, *values: Value, **keywords: Value) -> Value:
+    if keywords:
+        raise Refusal("a compiled print takes no keywords")
+    if not all(_is_printable(value.kind) for value in values):
+        raise Refusal("only numbers, text, and arrays or lists of them can be printed")
+    if not writer.dry:
+        signature = types.none(*(plain(value.kind) for value in values))
+        held = [value.llvm for value in values]
+        print_varargs_impl(writer.context, writer.builder, signature, held)
+    return writer.constant(None)
+
+
+def _is_printable(kind: Any) -> bool:
+    if isinstance(kind, types.BaseTuple):
+        return all(map(_is_printable, kind))
+    if isinstance(kind, types.List):
+        return _is_printable(kind.dtype)
+    if isinstance(kind, types.Optional):
+        return _is_printable(kind.type)
+    is_text = types.unliteral(kind) == types.unicode_type
+    return is_number(kind) or is_text or kind == types.none or isinstance(kind, types.Array)
 
 
 @rule(getattr, hasattr, setattr, isinstance, type, hash, id, set, dict, breakpoint)

@@ -112,7 +112,8 @@ class Translator:
         if function in self.program.problems:
             raise CodeError.at(function, *self.program.problems[function])
         frozen = self.program.functions[function]
-        frozen.__qualname__ = f"{function.__name__}_{self.program.digest}"  # code goes by name
+        number = list(self.program.functions).index(function)  # machine code is found by name
+        frozen.__qualname__ = f"{function.__name__}_{number}_{self.program.digest}"
         flags = compiler.Flags()
         flags.nrt = flags.boundscheck = flags.forceinline = True
         flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True

@@ -20,7 +20,7 @@ from numba.core import cgutils, typing
 from numba.core.registry import cpu_target
 
 from handaxe.envs.compiler.kernels import BUILDING_BLOCKS
-from handaxe.envs.compiler.program import CodeError, is_library, is_users_function
+from handaxe.envs.compiler.program import CodeError, is_library, is_users_function, printing
 from handaxe.envs.compiler.refined import (
     FRESH,
     POWER,
@@ -44,7 +44,15 @@ INNER_PLACE, OUTER_PLACE, ARENA_USED, ARENA = range(4)
 
 _RULES: defaultdict[Any, list[Callable[..., Value | None]]] = defaultdict(list)
 STAND_INS: dict[Any, Callable[..., Any]] = {}  # in Python, for what numba then refuses
-_TAKE_NONE = (operator.is_, operator.is_not, operator.eq, operator.ne, operator.not_, bool, print)
+_TAKE_NONE = (
+    operator.is_,
+    operator.is_not,
+    operator.eq,
+    operator.ne,
+    operator.not_,
+    bool,
+    printing,
+)
 
 
 def rule(*functions: Any) -> Callable[[Rule], Rule]:

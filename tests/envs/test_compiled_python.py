@@ -132,6 +132,8 @@ REFUSED = {
     "x = getattr(me, 'energy', -1.0)": "getattr cannot be compiled",
     "x = hasattr(self, 'pair')": "hasattr cannot be compiled",
     "x = np.any(me.v > 0) is True": "use == in place of `is`",
+    "x = 1; print(x, end='')": "print takes no keywords",
+    "x = 1; print(me)": "only numbers, text",
     "x = 1; del x; x = 2": "del cannot",
 }
 
@@ -338,6 +340,49 @@ def test_a_breakpoint_stops_in_the_hook(tmp_path, monkeypatch):
         [sys.executable, tmp_path / "mine.py"], input=typed, text=True
     )
     assert "20000" in printed
+
+
+CHATTY = """\
+from handaxe.envs import ForagingConfig, ForagingWorld
+from handaxe.envs.foraging.parts import Part
+class Mine(Part):
+    def at_start(self, world):
+        print("size", world.size, world.size / 8, None)
+print(__name__)
+ForagingWorld(ForagingConfig(parts={Mine: {}}))
+"""
+
+
+def printed_by(code, folder):
+    return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=folder, text=True)
+
+
+def test_cached_code_neither_needs_nor_runs_the_file_that_it_came_from(tmp_path):
+    for name in ("first", "copied"):
+        (tmp_path / f"{name}.py").write_text(CHATTY)
+        assert printed_by(f"import {name}", tmp_path) == f"{name}\nsize 20 2.5 None\n"
+    (tmp_path / "first.py").rename(tmp_path / "renamed.py")
+    assert printed_by("import renamed", tmp_path) == "renamed\nsize 20 2.5 None\n"
+
+
+class Printing(Part):
+    v = Trait(initial=1.5, size=2)
+
+    def each_step(self, me, world):
+        absent = None if me.id == 0 else 1
+        print("a", f"b{me.id}", me.id > 0, 2**me.id / 4, absent, (1, "c"), [me.id], me.v, me.v * 2)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_print_writes_what_python_would(compiled, capsys):
+    evolve(still(Printing, count=1), steps=1, compiled=compiled)
+    assert capsys.readouterr().out == "a b0 False 0.25 None (1, 'c') [0] [1.5 1.5] [3. 3.]\n"
+
+
+def test_print_works_when_ray_has_replaced_it(tmp_path):
+    (tmp_path / "mine.py").write_text(CHATTY)
+    code = "from ray.experimental import tqdm_ray; tqdm_ray.instance(); import mine; print(print)"
+    assert printed_by(code, tmp_path).startswith("mine\nsize 20 2.5 None\n<function safe_print")
 
 
 def test_the_built_in_parts_make_the_same_run_both_ways():
