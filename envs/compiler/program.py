@@ -7,6 +7,7 @@ import linecache
 import random
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import lru_cache
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from numba.extending import is_jitted
 from numba.np.ufunc.dufunc import DUFunc
 
 from handaxe.envs.compiler.kernels import is_building_block
-from handaxe.envs.core.declaring import settings_of
+from handaxe.envs.core.declaring import function_of, settings_of
 from handaxe.envs.core.identity import digest, instructions, names_in, quoted_names
 
 _UNSEEDED = (
@@ -25,6 +26,8 @@ _UNSEEDED = (
 _GLOBAL_LUCK = (random.Random, np.random.RandomState, np.random.Generator)
 _LIBRARIES = ("builtins", "math", "numpy", "operator", "_operator")
 _NUMBERS = (bool, int, float, np.number, np.bool_)
+_DATA = (*_NUMBERS, str, tuple, list, np.ndarray)
+_WRITE_CLASSES = ("collections", "namedtuple_", "enum", "typing")  # and keep their data plain
 _NO_DICTS = "a dict or a set cannot be compiled; use a tuple, a list or an array"
 _NO_STATE = "only a declared trait, state or memory can keep a value from call to call"
 # What numba would refuse obscurely, or compile to something else.
@@ -148,6 +151,11 @@ class Program:
         if isinstance(value, property):
             self._facts.append("property")
             return property(self._frozen(value.fget, calls))
+        if overridden := overridden_in(value):  # it is refused where it is used
+            self._facts.append(overridden)
+            return value
+        if is_named_tuple(value):
+            self._frozen(value.__new__.__defaults__, calls)
         if isinstance(value, tuple | list):
             self._facts.append((len(value), getattr(value, "_fields", None)))
             items = [self._frozen(item, calls) for item in value]
@@ -251,6 +259,36 @@ def is_library(value: Any) -> bool:
 
 def is_users_function(value: Any) -> bool:
     return isinstance(value, FunctionType) and not is_library(value)
+
+
+def is_named_tuple(value: Any) -> bool:
+    """Whether it is the class of one."""
+    return isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields")
+
+
+def overridden_in(value: Any) -> str:
+    """A method or field by which a value differs from the plain data that would be compiled.
+
+    A masked array has such methods, and so does a named tuple that can be added like a vector.
+    """
+    kind: Any = value if is_named_tuple(value) else type(value)
+    return _overridden(kind)
+
+
+@lru_cache
+def _overridden(kind: type) -> str:
+    if kind is np.memmap or not issubclass(kind, _DATA):
+        return ""
+    for base in kind.__mro__:
+        for name, member in vars(base).items():
+            function = member.fget if isinstance(member, property) else function_of(member)
+            if not function or str(function.__module__).startswith(_WRITE_CLASSES):
+                continue
+            is_operator = name.startswith("__") and hasattr(np.ndarray, name)
+            is_inherited = any(name in vars(other) for other in base.__mro__[1:])
+            if (is_operator or is_inherited) and name not in ("__repr__", "__str__"):
+                return f"{kind.__name__} has its own {name}"
+    return ""
 
 
 def is_namespace(value: Any) -> bool:

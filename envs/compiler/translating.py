@@ -155,8 +155,9 @@ def _explained(function: FunctionType, error: Exception, notes: dict[str, Any]) 
     if found := re.search(r"line (\d+)", text):
         line = line or int(found[1])
     said = [part for part in text.splitlines() if part.strip() and "Failed in" not in part]
-    if unify := re.search(r"Cannot unify .* for '\$?(\w+)", text):
-        said = [f"{unify[1]} holds different kinds of thing at different times"]
+    if unify := re.search(r"Cannot unify .* for '(\$?\w+)", text):
+        holder = "this expression" if unify[1].startswith("$") else unify[1]
+        said = [f"{holder} holds different kinds of thing at different times"]
     return CodeError.at(
         function, f"this cannot be compiled: {(said or [repr(error)])[0][:200]}", line
     )

@@ -20,7 +20,14 @@ from numba.core import cgutils, typing
 from numba.core.registry import cpu_target
 
 from handaxe.envs.compiler.kernels import BUILDING_BLOCKS
-from handaxe.envs.compiler.program import CodeError, is_library, is_users_function, printing
+from handaxe.envs.compiler.program import (
+    CodeError,
+    is_library,
+    is_named_tuple,
+    is_users_function,
+    overridden_in,
+    printing,
+)
 from handaxe.envs.compiler.refined import (
     FRESH,
     POWER,
@@ -90,6 +97,8 @@ class Writer:
         if is_users_function(function):
             called: Value = self.translator.call(self, function, values, keywords)
             return called
+        if is_named_tuple(function):
+            return self._named_tuple(function, values, keywords)
         if function not in _TAKE_NONE:
             values = tuple(map(self.present, values))
         if _is_numpys(function) or function is np.ndarray.astype:
@@ -103,6 +112,19 @@ class Writer:
             if (result := write(self, *values, **keywords)) is not None:
                 return result
         return self._by_numba(function, values, keywords)
+
+    def _named_tuple(self, named: Any, values: Any, keywords: dict[str, Value]) -> Value:
+        """numba would leave out the fields that have defaults."""
+        fields = inspect.signature(named)
+        try:
+            given = fields.bind(*values, **keywords).arguments
+        except TypeError as error:
+            raise Refusal(f"{named.__name__}(): {error}") from None
+        items = [
+            given.get(name) or self.constant(field.default)
+            for name, field in fields.parameters.items()
+        ]
+        return self.pack(*items, named=named)
 
     def _as_dtype(self, value: Value) -> Value:
         """numba knows `int` and `bool` as types of array only under NumPy's names."""
@@ -157,8 +179,8 @@ class Writer:
     def undefined(self, kind: Any) -> Value:
         return Value(kind, self.context.get_constant_null(plain(kind)))
 
-    def pack(self, *items: Value) -> Value:
-        kind = types.BaseTuple.from_types([item.kind for item in items])
+    def pack(self, *items: Value, named: Any = None) -> Value:
+        kind = types.BaseTuple.from_types([item.kind for item in items], named)
         held = self.context.make_tuple(self.builder, plain(kind), [item.llvm for item in items])
         return Value(kind, held)
 
@@ -283,6 +305,8 @@ class Writer:
 
 def constant_kind(value: Any) -> Any:
     typing_context = cpu_target.typing_context
+    if overridden := overridden_in(value):
+        raise Refusal(f"this cannot be compiled, since {overridden}; use plain tuples or arrays")
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         dtype = typing_context.resolve_value_type(value).dtype
         return Vector(dtype, value.shape, True, FRESH, readonly=True)
@@ -307,7 +331,7 @@ def _is_numpys(function: Any) -> bool:
 
 
 def _is_numbas(value: Any) -> bool:
-    if isinstance(value, type) and issubclass(value, BaseException | tuple):
+    if isinstance(value, type) and issubclass(value, BaseException):
         return True
     return isinstance(value, np.dtype) or (callable(value) and is_library(value))
 

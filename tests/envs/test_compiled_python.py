@@ -17,11 +17,25 @@ from handaxe.envs.foraging.parts import Part, PartError, State, Trait
 from handaxe.experiments import Evolution, evolve
 
 HEAD = """\
-import math, types, numba
+import collections, math, types, typing, numba
 import numpy as np
 from handaxe.envs.foraging.parts import Part, State, Trait
 LAB = types.SimpleNamespace(rate=0.25)
 BYTES = np.array([200, 100], np.uint8)
+class Costs(typing.NamedTuple):
+    move: float
+    upkeep: float = 10.0
+    lives: int = 2
+class Arrow(typing.NamedTuple):
+    x: float
+    def __add__(self, other): return Arrow(self.x + other.x)
+class Shares(collections.namedtuple("Shares", "a b")):
+    def __new__(cls, a, b): return super().__new__(cls, a / (a + b), b / (a + b))
+class Doubled(Costs):
+    @property
+    def move(self): return 2 * self[0]
+EAST, TWICE = Arrow(1.0), Doubled(1.0)
+MASKED = np.ma.masked_less([1.0, 2.0], 2)
 def total(*values): return sum(values)
 def unit(size, place):
     made = np.zeros(size)
@@ -57,6 +71,8 @@ SAME = {
     "x = total(1, n, 0.5) + total(*(1, 2)) + LAB.rate": 7.75,
     "x = 1 if self.absent is None else self.absent * 2": 1,
     "x = len(self.pair + self.pair) + self.pair[-1]": 6,
+    "x = sum(Costs(1.0)) + Costs(n, lives=1).upkeep + len(Costs(move=n))": 26,
+    "x = Costs(lives=n, move=0.5)[2] + Costs(*self.pair).upkeep + sum(Costs(1, n, 0))": 9,
     "x = any([k > n for k in range(5)]) and not all([0, 1])": 1,
     "x = math.log(8, 2) + float('inf') ** -1": 3,
     "x = len(f'{n / 4}')": 4,
@@ -134,6 +150,11 @@ REFUSED = {
     "x = np.any(me.v > 0) is True": "use == in place of `is`",
     "x = 1; print(x, end='')": "print takes no keywords",
     "x = 1; print(me)": "only numbers, text",
+    "x = Costs().upkeep": "missing a required argument",
+    "x = (EAST + EAST)[0]": "Arrow has its own __add__",
+    "x = Shares(1.0, 3.0).a": "Shares has its own __new__",
+    "x = TWICE.move": "Doubled has its own move",
+    "x = MASKED.sum()": "MaskedArray has its own",
     "x = 1; del x; x = 2": "del cannot",
 }
 
@@ -159,6 +180,12 @@ def test_what_would_differ_is_refused_with_its_line(line):
     assert isinstance(error, PartError), error
     assert f'File "<made up>", line {FIRST_LINE},' in str(error)
     assert REFUSED[line] in str(error)
+
+
+def test_an_edited_default_of_a_named_tuple_is_compiled_anew():
+    for upkeep in (10.0, 20.0):
+        text = HEAD.replace("= 10.0", f"= {upkeep}") + "        me.out = Costs(1.0).upkeep\n"
+        assert outcome(part_from(text, "Mine"), {}, True, steps=1)["trait.out"][0] == upkeep
 
 
 def test_random_hooks_do_the_same_both_ways():
