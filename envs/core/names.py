@@ -1,5 +1,6 @@
 """The one place where a name such as "perceptron" or "mine:Body" becomes an object."""
 
+import importlib
 import pkgutil
 import traceback
 from collections.abc import Mapping
@@ -28,6 +29,8 @@ def resolve(what: str, name: str, built_in: Mapping[str, str] | None = None) -> 
     built_in = built_in or {}
     name = canonical(what, name, built_in)
     try:
+        if "<locals>" in name:
+            return _made_by_a_function(name)
         return pkgutil.resolve_name(built_in.get(name, name))
     except Exception as error:  # importing a user's module runs the user's code
         problem = f"{type(error).__name__}: {error}{_place_in_module(error)}"
@@ -37,6 +40,19 @@ def resolve(what: str, name: str, built_in: Mapping[str, str] | None = None) -> 
 def name_of(thing: Any) -> str:
     """The `module:name` of a class or a function."""
     return f"{thing.__module__}:{thing.__qualname__}"
+
+
+def _made_by_a_function(name: str) -> Any:
+    """No path leads to such a class, but a variable of its module may hold it."""
+    module = importlib.import_module(name.partition(":")[0])
+    classes = (value for value in vars(module).values() if isinstance(value, type))
+    found = {kind for kind in classes if name_of(kind) == name}
+    if len(found) != 1:
+        raise AttributeError(
+            f"a function made this class, so one variable at the top of {module.__name__} must "
+            f"hold it, but {len(found)} such classes are there"
+        )
+    return found.pop()
 
 
 def _place_in_module(error: Exception) -> str:

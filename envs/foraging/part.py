@@ -100,7 +100,10 @@ def check_methods(kind: type[Part]) -> None:
             continue
         is_helper = function is not None and function not in hook_functions
         if is_helper and name not in _names_used(_methods(kind).values()):
-            ending = hint(name, HOOKS) or f". The hooks are {', '.join(HOOKS)}"
+            ending = (
+                hint(name, HOOKS)
+                or f". If it is a spare helper, call it _{name}. The hooks are {', '.join(HOOKS)}"
+            )
             raise _mistake(kind, name, f"{name} is no hook, and no hook calls it{ending}")
 
 

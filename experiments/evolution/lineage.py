@@ -17,7 +17,7 @@ import numpy as np
 from handaxe.agents.brain import is_brain
 from handaxe.agents.engine.settings import LearnerSettings
 from handaxe.agents.protocol import Learner
-from handaxe.agents.registry import LEARNERS
+from handaxe.agents.registry import LEARNERS, find_learner
 from handaxe.envs.core.names import name_of
 from handaxe.envs.foraging import ForagingConfig
 from handaxe.envs.foraging.part_table import PartName
@@ -108,7 +108,7 @@ def refuse_unimported(what: str, name: str) -> None:
 
 
 def named(learner: Learner, made_by: object, settings: Mapping[str, Any]) -> tuple[str, Stage]:
-    """The name and settings that would make this learner again. A built-in one tells them all."""
+    """The name and settings that would make this learner again, with their defaults if known."""
     checked = getattr(learner, "settings", None)
     if is_brain(getattr(learner, "brain", None)):
         kind = learner.brain  # type: ignore[attr-defined]
@@ -116,8 +116,29 @@ def named(learner: Learner, made_by: object, settings: Mapping[str, Any]) -> tup
     else:
         kind = type(learner)
     if path_of(kind) in _BUILT_IN and isinstance(checked, LearnerSettings):
-        return _BUILT_IN[path_of(kind)], dict(vars(checked))
-    return made_by if isinstance(made_by, str) else path_of(made_by), dict(settings)
+        name, settings = _BUILT_IN[path_of(kind)], dict(vars(checked))
+        if name == "mixture":
+            settings["members"] = _members_in_full(learner)
+        return name, settings
+    name = made_by if isinstance(made_by, str) else path_of(made_by)
+    return name, _defaults_of_brain(learner, made_by) | dict(settings)
+
+
+def _defaults_of_brain(learner: Any, made_by: object) -> dict[str, Any]:
+    """The user may edit these later. A function that makes a brain has other settings."""
+    brain = getattr(learner, "brain", None)
+    if not is_brain(brain) or path_of(brain) in _BUILT_IN:
+        return {}
+    maker = find_learner(made_by) if isinstance(made_by, str) else made_by
+    return dict(vars(learner.settings)) if maker is brain else {}
+
+
+def _members_in_full(mixture: Any) -> dict[str, Any]:
+    members = dict(mixture.settings.members)
+    for label, (made_by, _) in mixture.settings.recipes().items():
+        if defaults := _defaults_of_brain(mixture.members[label], made_by):
+            members[label] = defaults | dict(members.get(label, {}))
+    return members
 
 
 def path_of(thing: object) -> str:

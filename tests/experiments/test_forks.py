@@ -1,6 +1,8 @@
 """Saving a world, and going on from it under other conditions."""
 
 import io
+import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -184,6 +186,54 @@ def test_your_own_learner_must_be_named_and_can_be_silenced(tmp_path):
     fork = saved.fork(learner=Watched, learning=False, world={"immortal": True})
     again = SavedWorld.of(fork, learner_settings=settings).fork(learner=Watched)
     assert learns(fork) == learns(again) == (False, False)
+
+
+EDITED = """\
+from handaxe.agents import Brain, Memory
+from handaxe.envs.foraging.parts import Part, Trait
+def make():
+    class Marking(Part):
+        level: float = {0}
+        mark = Trait()
+        def each_step(self, me, world):
+            me.mark = self.level
+    return Marking
+Marking = make()
+class Mine(Brain):
+    levels: tuple[float, float] = (0.0, {0})
+    kept = Memory()
+    def act(self, me, seen, rng):
+        me.kept = self.levels[1]
+        return 4
+"""
+
+
+def edited_module(monkeypatch, default):
+    module = types.ModuleType("edited")
+    monkeypatch.setitem(sys.modules, "edited", module)
+    exec(EDITED.format(default), vars(module))
+    return module
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_file_keeps_the_defaults_that_your_part_and_brain_had(mixed, monkeypatch):
+    first = edited_module(monkeypatch, 1.0)
+    config = ForagingConfig(parts={first.Marking: {}}, immortal=True)
+    mixture = {"learner": "mixture", "learner_settings": {"shares": {first.Mine: 1}}}
+    evolution = Evolution(config, seed=1, **mixture if mixed else {"learner": first.Mine})
+    evolution.advance(2)
+    content = SavedWorld.of(evolution).to_bytes()
+
+    later = edited_module(monkeypatch, 2.0)
+    fork = SavedWorld.from_bytes(content).fork(learner=None if mixed else later.Mine)
+    for run in (evolution, fork):
+        run.advance(2)
+    np.testing.assert_equal(fork.get_state(), evolution.get_state())
+    assert fork.result().seed == 1
+
+    later.Another = later.make()
+    with pytest.raises(ValueError, match="2 such classes"):
+        SavedWorld.from_bytes(content)
 
 
 def test_a_learner_that_is_not_portable_is_refused():
