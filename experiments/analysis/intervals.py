@@ -82,6 +82,6 @@ def margin_text(mean: float, margin: float) -> str:
     if margin < 1e-12:  # round-off
         return f"{round(mean, 12) + 0:.6g}\u00a0±\u00a00"
     if not margin < math.inf:
-        return f"{mean:.6g}"
+        return f"{round(mean, 12) + 0:.{4 if abs(mean) < 1000 else 6}g}"
     digits = min(max(1 - math.floor(math.log10(margin)), 0), 12)
     return f"{mean:.{digits}f}\u00a0±\u00a0{margin:.{digits}f}"

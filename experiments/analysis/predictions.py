@@ -122,8 +122,8 @@ def foraging_model(settings: Settings) -> Foraging:
         raise NotModelled("the theory does not model a world without food")
     if settings["learner"] != "frozen":
         raise NotModelled(
-            f"the theory does not model the learner {settings['learner']!r}, only 'frozen' with "
-            "a policy that moves blindly"
+            "the theory models no learner but 'frozen', with a policy that moves blindly: "
+            f"this one is {settings['learner']!r}"
         )
     world, learner = section(settings, "world"), section(settings, "learner_settings")
     if not learner.get("gains_skill", True):

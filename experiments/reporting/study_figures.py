@@ -14,7 +14,7 @@ from handaxe.experiments.analysis.windows import late_start
 from handaxe.experiments.reporting.page import Picture
 from handaxe.experiments.studies import drawing
 from handaxe.experiments.studies.layouts import Layout
-from handaxe.experiments.studies.summaries import ConditionSummary, Summary
+from handaxe.experiments.studies.summaries import MOST_CYCLES, ConditionSummary, Summary
 
 _MOST_MEASURES, _MOST_PANELS = 6, 9  # in one figure, unless the measures were named
 _MOST_CURVES = 200  # conditions; more would be a tangle
@@ -63,7 +63,9 @@ def pictures(summary: Summary, measures: Sequence[str], maps: bool) -> Iterator[
         layout = summary.design.over_time()
         if curves and any(condition.times.size > 1 for condition in conditions):
             figure = _figure(drawing.draw_curves, layout, summary, leading(curves, layout))
-            cycles = " Short cycles, such as seasons, are averaged out."
+            cycles = (
+                f" Seasons or other cycles that come over {MOST_CYCLES} times are averaged out."
+            )
             caption_over_time = "Means over time." + cycles * any(c.blurred for c in conditions)
             yield Picture.of(figure, "curves", caption_over_time + spread)
         advance(1)

@@ -110,11 +110,14 @@ def _results(
         notice(notes[0])
     where = "Some conditions have" if any(each.prediction for each in conditions) else "There is"
     if overlay.asked or type(summary.kind).predict is not Kind.predict:
-        notes += [f"{where} no theory to draw: {why}." for why in overlay.reasons[:_MOST_LISTED]]
+        # After a colon come the details of one condition.
+        reasons = list(dict.fromkeys(why.partition(": ")[0] for why in overlay.reasons))
+        notes += [f"{where} no theory to draw: {why}." for why in reasons[:_MOST_LISTED]]
     if extinct := sum(condition.extinct for condition in conditions):
         warnings.append(
             f"Runs that died out: {extinct:,}. From then on such a run counts as a population of "
-            "0, and is left out of all other means."
+            "0, and is left out of all other means. One that lived into the last fifth counts "
+            "there in full, with its mean until it died."
         )
     if any(condition.withheld for condition in conditions):
         warnings.append(
@@ -143,7 +146,9 @@ def _late_means(summary: Summary, replicates: int) -> Table:
         if not all(math.isnan(each.predicted(name)) for each in conditions):
             columns.append((f"{name} in theory", [_predicted(each, name) for each in conditions]))
     header, cells = zip(number, *keys, *columns, strict=True)
-    title = f"Means over {summary.kind.window}, ± half of their 95% t intervals"
+    title = f"Means over {summary.kind.window}"
+    if any(band.samples > 1 for each in conditions for band in each.late.values()):
+        title += ", ± half of their 95% t intervals"
     return Table(title, header, list(zip(*cells, strict=True)), len(conditions) > _MOST_UNFOLDED)
 
 

@@ -8,11 +8,13 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
 from handaxe.experiments.analysis.moments import Band, Floats
@@ -23,6 +25,7 @@ from handaxe.experiments.studies.summaries import Summary
 _THEORY_MARK: dict[str, Any] = {"marker": "x", "markersize": 8}
 _DIED = "runs died out"
 _DIED_MARK: dict[str, Any] = {"marker": "o", "markersize": 11, "fillstyle": "none", "linestyle": ""}
+_BAR_ROOM = 0.12  # inches
 _MOST_IN_KEY = 12
 _MOST_BANDS = 8  # in one panel; more would hide the lines
 
@@ -60,7 +63,10 @@ def draw_late(axes: Sequence[Axes], layout: Layout, summary: Summary, column: st
             beside = 0.6 * ((level + 0.5) / len(colours) - 0.5)
             x = places + beside if position.numbers is None else position.numbers[places]
             name = layout.colour.names[level] or "simulation"
-            _draw_points(ax, x, [bands[at] for at in series], name, colour, joined)
+            bars = _draw_points(ax, x, [bands[at] for at in series], name, colour, joined)
+            if joined:  # the bars of all series would lie on each other
+                shift = ScaledTranslation(beside * _BAR_ROOM, 0, ax.figure.dpi_scale_trans)
+                bars.set_transform(ax.transData + shift)
             if (marked := died[series]).any():
                 ax.plot(x[marked], means[series][marked], color=colour, label=_DIED, **_DIED_MARK)
             if np.isfinite(predicted[series]).any():
@@ -88,6 +94,7 @@ def draw_curves(axes: Sequence[Axes], layout: Layout, summary: Summary, column: 
         if max(lengths) > 20 * min(lengths):  # the short runs would vanish
             ax.set_xlim(left=1)
             log_axis(ax, "x")
+    _share_horizontal_scale(axes)
     _finish(axes, layout, summary.columns[column], kind.limits(column))
 
 
@@ -102,6 +109,7 @@ def draw_shares(axes: Sequence[Axes], layout: Layout, summary: Summary, trait: s
                 _draw_line(ax, panel, places, band, name, colours[layout.colour.levels[at]])
         ax.set_xlabel(trait)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
+    _share_horizontal_scale(axes)
     _finish(axes, layout, "share of individuals", (0, 1))
 
 
@@ -140,14 +148,17 @@ def _theory_label(summary: Summary) -> str:
 
 def _draw_points(
     ax: Axes, x: Floats, bands: list[Band], name: str, colour: Any, joined: bool
-) -> None:
+) -> LineCollection:
+    """Returns the bars of the intervals."""
     means = [band.mean for band in bands]
     margins = [math.nan if len(band.few) else band.margin for band in bands]
     style: Any = {"linestyle": "-" if joined else "", "markersize": 5 if len(bands) < 30 else 3}
-    ax.errorbar(x, means, margins, marker="o", color=colour, label=name, linewidth=1.3, **style)
+    style |= {"marker": "o", "color": colour, "linewidth": 1.3}
+    _, _, (bars,) = ax.errorbar(x, means, margins, label=name, **style).lines
     if samples := [sample for band in bands for sample in band.few]:
         places = np.repeat(x, [len(band.few) for band in bands])
         ax.scatter(places, samples, 12, color=colour, alpha=0.45, lw=0, label=f"_{name}, each")
+    return bars
 
 
 def _draw_line(ax: Axes, panel: Panel, x: Floats, band: Band, name: str, colour: Any) -> None:
@@ -209,10 +220,20 @@ def _name_ticks(axis: Any, names: list[str], most: int) -> None:
     axis.set_major_formatter(Names([_wrapped(name) for name in names]))
 
 
+def _share_horizontal_scale(axes: Sequence[Axes]) -> None:
+    """So that runs which died out are seen to end early."""
+    lows, highs = zip(*(ax.get_xlim() for ax in _filled(axes)), strict=True)
+    for ax in axes:
+        ax.set_xlim(min(lows), max(highs))
+
+
+def _filled(axes: Sequence[Axes]) -> Sequence[Axes]:
+    return [ax for ax in axes if np.isfinite(ax.dataLim.intervaly).all()] or axes
+
+
 def _finish(axes: Sequence[Axes], layout: Layout, title: str, limits: tuple[float, float]) -> None:
     """Titles, and one vertical scale, which no interval stretches far past what is possible."""
-    filled = [ax for ax in axes if np.isfinite(ax.dataLim.intervaly).all()] or axes
-    lows, highs = zip(*(ax.get_ylim() for ax in filled), strict=True)
+    lows, highs = zip(*(ax.get_ylim() for ax in _filled(axes)), strict=True)
     low, high = np.clip([min(lows), max(highs)], *limits)
     room = 0.03 * (high - low) or 1
     for ax, panel in zip(axes, layout.panels, strict=True):

@@ -147,7 +147,9 @@ def _factor(title: str, values: list[Any]) -> Factor:
     numeric = all(type(value) in (int, float) for value in values)
     order = sorted(distinct, key=distinct.__getitem__) if numeric else list(distinct)
     places = {text: level for level, text in enumerate(order)}
-    labels = _shortened(order, lambda text: _short_value(distinct[text]))
+    whole = dict(zip(order, _shortened(order, lambda text: shown(distinct[text])), strict=True))
+    short = [_short_value(distinct[text]) for text in order]
+    labels = short if len(set(short)) == len(short) else list(whole.values())
     names = [f"{title}={label}" * (label.strip('"') != _ABSENT) for label in labels]
     numbers = None
     if numeric and len(order) > 2 and all(map(math.isfinite, distinct.values())):

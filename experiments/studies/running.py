@@ -202,7 +202,8 @@ def _changes(record: Content, job: RunJob, digests: OpenedFiles) -> Iterator[tup
             with suppress(OSError):
                 now = digests[name] = digests.get(name) or file_digest(name)
         if now not in (None, then):
-            yield key, f"{key} ({then}), which has changed ({now})"
+            what = f"{key} with its imports" if key.startswith("module ") else key
+            yield key, f"{what} ({then}), which has changed ({now})"
 
 
 def _run(waiting: deque[RunJob], sitting: Sitting, cluster: Cluster) -> list[Failure]:

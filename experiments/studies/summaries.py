@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _PATIENCE = 10  # seconds that predictions may take unasked, if the runs themselves took less
 _MOST_POINTS = 250  # of one curve
-_MOST_CYCLES = 15  # more would be a blur, so a curve is then averaged over whole cycles
+MOST_CYCLES = 15  # more would be a blur, so a curve is then averaged over whole cycles
 _MOST_PREDICTED = 200_000  # times
 _SHARES = "shares of "  # before a trait, among the sums of a condition
 _MOST_LEAN = 0.2  # 1 if all records fall at one phase of a cycle, and 0 if they are spread evenly
@@ -256,7 +256,7 @@ _NUMERIC = {
 def _blank(kind: Kind, settings: Settings) -> ConditionSummary:
     length, cycle = settings[kind.length], kind.cycle(settings)
     width = -(-length // _MOST_POINTS)
-    if blurred := bool(cycle and length > _MOST_CYCLES * cycle):
+    if blurred := bool(cycle and length > MOST_CYCLES * cycle):
         width += -width % (cycle or 1)
     # A history may have a row at its very length. A cycle that is cut short is left out.
     end = length if blurred else length + width

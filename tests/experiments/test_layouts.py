@@ -56,7 +56,7 @@ def test_cases_are_named_by_the_keys_that_they_have():
         ("world.parts.botero:Botero.R", [1 / 3, math.inf], ["Botero.R=0.3333", "Botero.R=inf"]),
         ("world.x", [1.00001, 1.00002], ["x=1.00001", "x=1.00002"]),
         ("learner", ["mine:A", "mine:B"], ["learner=A", "learner=B"]),
-        ("learner", ["mine:A", "yours:A"], ['learner="mine:A"', 'learner="yours:A"']),
+        ("learner", ["mine:A", "yours:A"], ["learner=mine:A", "learner=yours:A"]),
         ("world.parts", [{}, {"mixing": {}}], ["parts=none", "parts=mixing"]),
         ("x", [1, "1", None], ["x=1", 'x="1"', "x=null"]),
     ],

@@ -24,6 +24,7 @@ from handaxe.experiments.cli import app
 from handaxe.experiments.reporting.study_figures import pictures
 from handaxe.experiments.scoring.scorecard import Scorecard, score_table, write_scorecard
 from handaxe.experiments.studies import RunsFailed
+from handaxe.experiments.studies.drawing import draw_curves
 from handaxe.experiments.studies.folder import Folder
 from handaxe.experiments.studies.summaries import _in_step, summarise
 
@@ -289,6 +290,21 @@ def test_an_invasions_report_has_no_course_and_no_last_fifth(tmp_path):
 
 def test_round_off_is_not_shown_as_a_margin():
     assert margin_text(-1e-17, 3e-16).split() == ["0", "±", "0"]
+
+
+def test_a_lone_run_has_few_digits_and_no_round_off():
+    texts = [margin_text(mean, np.nan) for mean in (5e-17, 0.123456, 12345.0)]
+    assert texts == ["0", "0.1235", "12345"]
+
+
+def test_panels_share_their_time_axis_though_the_runs_of_one_died_out(tmp_path):
+    sweep = {"world.food_energy": [0.01, 30, 40], "world.max_food": [40, 50]}
+    run_study({"learner": "reactive", "steps": 200, "world": WORLD, "sweep": sweep}, tmp_path)
+    summary = summarise(Folder.open(tmp_path))
+    assert [each.extinct for each in summary.conditions].count(1) == 2
+    axes = Figure().subplots(1, 3)
+    draw_curves(axes, summary.design.over_time(), summary, "mean_age")
+    assert len({ax.get_xlim() for ax in axes}) == 1
 
 
 def test_an_artifact_study_is_set_beside_theory_and_survives_damage(tmp_path):

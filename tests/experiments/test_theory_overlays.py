@@ -149,7 +149,7 @@ def test_a_study_and_its_report_take_a_users_theory_and_say_why_ours_is_missing(
     with pytest.raises(theory.NotModelled, match="'reactive'"):
         lines(results, theory=True)
 
-    assert "does not model the learner" in report(tmp_path).read_text("utf-8")
+    assert "models no learner but" in report(tmp_path).read_text("utf-8")
     CliRunner().invoke(app, ["report", str(tmp_path), "--theory-from", f"{__name__}:growth"])
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "population in theory" in page

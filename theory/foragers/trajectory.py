@@ -183,7 +183,8 @@ def _caveats(course: Trajectory) -> Iterator[str]:
             usual, other = (getattr(run, name)[late].mean() for run in (course, strained))
             if not abs(usual - other) <= allowed:
                 yield (
-                    f"the late {name} turns on kin and chance, which the theory only estimates: "
+                    f"the {name} at the end depends on chance and on how closely kin live, which "
+                    "the theory only estimates: "
                     f"with {STRAIN} times as much of both, {usual:.3g} becomes {other:.3g}"
                 )
                 return
