@@ -5,7 +5,6 @@ again; scorecard.csv and curves.csv keep the rest.
 """
 
 import argparse
-import re
 import sys
 import time
 from dataclasses import replace
@@ -17,6 +16,7 @@ import pandas as pd
 import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
+from results_page import DOCS, markdown, rewrite
 from timing import print_table, rates
 from trivial import candidates
 
@@ -33,7 +33,7 @@ from handaxe.experiments.scoring.catalogue import GROUPS, least_squared_distance
 from handaxe.experiments.scoring.lookup import find_tasks
 from handaxe.experiments.scoring.wording import interval, number
 
-DOCS, SCORES = Path(__file__).parents[1] / "docs", Path(__file__).with_suffix(".csv")
+SCORES = Path(__file__).with_suffix(".csv")
 CURVES = SCORES.with_name("curves.csv")
 SEED, SEARCH_SEED, TRAINING_SEEDS = 1, 100, range(1, 6)
 TRIVIAL = ("blind", "reflex")
@@ -181,10 +181,6 @@ def over_seeds(scores):
     return pd.DataFrame(rows)
 
 
-def markdown(header, rows):
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
-
-
 def cell(row):
     return f"{number(row.score)} ({interval(row)})"
 
@@ -249,7 +245,7 @@ def draw_curves(curves):
 
 
 def rewrite_docs():
-    scores, page = over_seeds(read(SCORES)), DOCS / "results.md"
+    scores = over_seeds(read(SCORES))
     groups = {name: tasks for name, tasks in GROUPS.items() if name != "all"}
     groups |= {"ladders": groups["ladders"][:3], "artifact ladder": groups["ladders"][3:]}
     tables = {
@@ -257,10 +253,7 @@ def rewrite_docs():
         "baselines": "\n".join(of_tasks(scores, tasks) for tasks in groups.values()),
         "trivial": trivial_policies(scores),
     }
-    text = page.read_text("utf-8")
-    for name, table in tables.items():
-        text = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", table, text, count=1)
-    write_atomically(page, text.encode())
+    rewrite(tables)
     write_atomically(DOCS / "images" / "curves.png", as_png(draw_curves(read(CURVES))))
 
 
