@@ -96,23 +96,13 @@ class Translator:
             isinstance(value.kind, types.Array) for value in values
         ):
             raise Refusal("a vectorized function is compiled for single numbers; use a loop")
-        try:
-            given = inspect.signature(frozen).bind(*values, **keywords).arguments
-        except TypeError as error:
-            raise Refusal(f"{function.__name__}(): {error}") from None
-        bound = []
-        for parameter in parameters:
-            if parameter.kind == parameter.VAR_POSITIONAL:
-                bound.append(writer.pack(*given.get(parameter.name, ())))
-            else:
-                bound.append(given.get(parameter.name) or writer.constant(parameter.default))
-        return bound
+        return writer.bound(frozen, values, keywords)
 
     def _compiled(self, function: FunctionType, kinds: tuple[Any, ...]) -> Routine:
         if function in self.program.problems:
             raise CodeError.at(function, *self.program.problems[function])
         frozen = self.program.functions[function]
-        number = list(self.program.functions).index(function)  # machine code is found by name
+        number = self.program.numbered(function, 0)  # machine code is found by name
         frozen.__qualname__ = f"{function.__name__}_{number}_{self.program.digest}"
         flags = compiler.Flags()
         flags.nrt = flags.boundscheck = flags.forceinline = True

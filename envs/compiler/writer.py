@@ -8,7 +8,7 @@ rule is also run dry, into code that is thrown away, to learn the type of its re
 import inspect
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -97,8 +97,8 @@ class Writer:
         if is_users_function(function):
             called: Value = self.translator.call(self, function, values, keywords)
             return called
-        if is_named_tuple(function):
-            return self._named_tuple(function, values, keywords)
+        if is_named_tuple(function):  # numba would leave out the fields that have defaults
+            return self.pack(*self.bound(function, values, keywords), named=function)
         if function not in _TAKE_NONE:
             values = tuple(map(self.present, values))
         if _is_numpys(function) or function is np.ndarray.astype:
@@ -113,18 +113,20 @@ class Writer:
                 return result
         return self._by_numba(function, values, keywords)
 
-    def _named_tuple(self, named: Any, values: Any, keywords: dict[str, Value]) -> Value:
-        """numba would leave out the fields that have defaults."""
-        fields = inspect.signature(named)
+    def bound(self, function: Any, values: Any, keywords: Mapping[str, Value]) -> list[Value]:
+        """The arguments of a call in the order of its parameters, with their defaults."""
+        signature = inspect.signature(function)
         try:
-            given = fields.bind(*values, **keywords).arguments
+            given = signature.bind(*values, **keywords).arguments
         except TypeError as error:
-            raise Refusal(f"{named.__name__}(): {error}") from None
-        items = [
-            given.get(name) or self.constant(field.default)
-            for name, field in fields.parameters.items()
-        ]
-        return self.pack(*items, named=named)
+            raise Refusal(f"{function.__name__}(): {error}") from None
+        bound = []
+        for parameter in signature.parameters.values():
+            if parameter.kind == parameter.VAR_POSITIONAL:
+                bound.append(self.pack(*given.get(parameter.name, ())))
+            else:
+                bound.append(given.get(parameter.name) or self.constant(parameter.default))
+        return bound
 
     def _as_dtype(self, value: Value) -> Value:
         """numba knows `int` and `bool` as types of array only under NumPy's names."""

@@ -6,7 +6,7 @@ The channels are position, colour, and then small panels. Keys that vary togethe
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -56,9 +56,10 @@ class Design:
     def __init__(self, varied: Sequence[Settings]) -> None:
         self.size = len(varied)
         names = list(dict.fromkeys(key for values in varied for key in values))
+        titles = _first_distinct(map(_short_key, names), names)
         keys = [
             _factor(title, [values.get(key, _ABSENT) for values in varied])
-            for key, title in zip(names, _shortened(names, _short_key), strict=True)
+            for key, title in zip(names, titles, strict=True)
         ]
         self.keys = [key for key in keys if len(key) > 1]
         self.conditions = self._joined(self.keys)
@@ -147,13 +148,12 @@ def _factor(title: str, values: list[Any]) -> Factor:
     numeric = all(type(value) in (int, float) for value in values)
     order = sorted(distinct, key=distinct.__getitem__) if numeric else list(distinct)
     places = {text: level for level, text in enumerate(order)}
-    whole = dict(zip(order, _shortened(order, lambda text: shown(distinct[text])), strict=True))
-    short = [_short_value(distinct[text]) for text in order]
-    labels = short if len(set(short)) == len(short) else list(whole.values())
+    ordered = [distinct[text] for text in order]
+    labels = _first_distinct(map(_short_value, ordered), map(shown, ordered), order)
     names = [f"{title}={label}" * (label.strip('"') != _ABSENT) for label in labels]
     numbers = None
     if numeric and len(order) > 2 and all(map(math.isfinite, distinct.values())):
-        numbers = np.array([distinct[text] for text in order], float)
+        numbers = np.array(ordered, float)
     return Factor(title, np.array([places[text] for text in texts]), labels, names, numbers)
 
 
@@ -172,10 +172,9 @@ def _uncrossed_groups(keys: Iterable[Factor]) -> list[list[Factor]]:
     return groups
 
 
-def _shortened(texts: list[str], shorten: Callable[[str], str]) -> list[str]:
-    """They stay whole if any two would become alike."""
-    short = [shorten(text) for text in texts]
-    return short if len(set(short)) == len(short) else texts
+def _first_distinct(*spellings: Iterable[str]) -> list[str]:
+    """The first in which no two texts are alike. The last must be such."""
+    return next(texts for texts in map(list, spellings) if len(set(texts)) == len(texts))
 
 
 def _short_key(key: str) -> str:
