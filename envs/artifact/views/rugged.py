@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from handaxe.envs.artifact.config import Floats
-from handaxe.envs.artifact.views.maker import (
+from handaxe.envs.artifact.views.maker import Artifacts
+from handaxe.envs.artifact.views.stepping import (
     MAX_STEP,
     TRIAL_GAIN,
     TRIAL_PAYOFF,
-    Artifacts,
     decide,
     propose_all,
     show,
