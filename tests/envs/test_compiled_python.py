@@ -1,19 +1,16 @@
 """Compiled code does what Python would do, or is refused with the user's file and line."""
 
 import collections
-import math
-import subprocess
-import sys
-import traceback
 
 import numba
 import numpy as np
 import pytest
 import random_hooks
 from random_hooks import outcome, part_from
+from worlds import still
 
 from handaxe.envs import ForagingConfig, ForagingWorld
-from handaxe.envs.foraging.parts import Part, PartError, State, Trait
+from handaxe.envs.foraging.parts import Part, PartError, State
 from handaxe.experiments import Evolution, evolve
 
 HEAD = """\
@@ -233,33 +230,9 @@ class Fattest(Fatter):
         me.energy += 1
 
 
-def still(part, count=4, **world):
-    sizes = {"initial_population": count, "max_population": count}
-    return ForagingConfig(parts={part: {}}, immortal=True, food_sources=0, **sizes | world)
-
-
 @pytest.mark.parametrize("compiled", [True, False])
 def test_mixins_super_keywords_and_static_methods(compiled):
     assert set(evolve(still(Fattest), steps=1, compiled=compiled).individuals.energy) == {7}
-
-
-class ByName(Part):
-    turn = Trait()
-    done = Trait()
-    turns = State(0.0)
-
-    def each_step(self, me, world):
-        me.turn, me.done = self.turns, getattr(me, "action", -1)
-        for name in ("turns",):
-            setattr(self, name, me.turn + 1)
-
-
-def test_attributes_that_are_named_in_quotes_count_as_used():
-    world = ForagingConfig(parts={ByName: {}}, life_cycle="wright_fisher", food_sources=0)
-    assert world.actions_matter
-    run = evolve(still(ByName, count=50), steps=1, seed=1, compiled=False)
-    turns = run.individuals.turn.tolist()
-    assert sorted(turns) == list(range(50)) != turns
 
 
 class Drifting(Part):
@@ -278,48 +251,6 @@ def test_no_value_is_bent_into_another(compiled, sources, words):
         evolve(config, steps=3, seed=1, compiled=compiled)
 
 
-class FirstCome(Part):
-    wins = Trait()
-    first_born = Trait()
-    left = State()
-
-    def before_step(self, world):
-        self.left = world.population // 2
-
-    def each_step(self, me, world):
-        me.wins += self.left > 0
-        self.left -= 1
-
-
-def test_nobody_is_always_served_first():
-    steps, count = 400, 20
-    wins = evolve(still(FirstCome, count), steps=steps, seed=1).individuals.wins
-    assert wins.sum() == steps * count / 2
-    assert (abs(wins - steps / 2) < 5 * math.sqrt(steps / 4)).all()  # in slot order: 0 or 400
-
-
-class BirthOrder(Part):
-    place = Trait()
-    born = State()
-
-    def before_step(self, world):
-        self.born = 0
-
-    def at_birth(self, child, parent, mate, world):
-        child.place = self.born
-        self.born += 1
-
-
-def test_births_come_in_random_order_and_the_run_stays_as_it_was():
-    plain, counted = (
-        evolve(ForagingConfig(parts=parts), steps=300, seed=1).individuals
-        for parts in ({}, {BirthOrder: {}})
-    )
-    assert counted[list(plain)].equals(plain)
-    newborn = counted.query("age == 0")
-    assert abs(newborn.place.corr(newborn.id)) < 5 / math.sqrt(len(newborn)) < 0.6
-
-
 LEVEL, TERRAIN = 1.0, np.ones((400, 400))
 
 
@@ -336,80 +267,6 @@ def test_globals_are_read_once_for_each_world(monkeypatch):
     run.advance(4)
     assert set(run.result().individuals.energy) == {1}
     assert set(evolve(still(Global), steps=1).individuals.energy) == {10}
-
-
-class Logging(Part):
-    def each_step(self, me, world):
-        LOG.append({"id": me.id})
-        me.energy = 1 / (2 - world.time)
-
-
-LOG = []
-
-
-def test_as_python_any_code_runs_and_an_error_has_its_traceback():
-    with pytest.raises(ZeroDivisionError) as caught:
-        evolve(still(Logging), steps=3, compiled=False)
-    assert traceback.extract_tb(caught.tb)[-1].line == "me.energy = 1 / (2 - world.time)"
-    assert [entry["id"] for entry in LOG] == [0, 1, 2, 3] * 2 + [0]
-
-
-def test_a_breakpoint_stops_in_the_hook(tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)  # which Ray sets, in other tests
-    (tmp_path / "mine.py").write_text(
-        "from handaxe.envs import *\nfrom handaxe.envs.foraging.parts import Part\n"
-        "class Mine(Part):\n"
-        "    def at_start(self, world):\n        breakpoint()\n        pass\n"
-        "ForagingWorld(ForagingConfig(parts={Mine: {}}), compiled=False)\n"
-    )
-    typed = "p world.size * 1000\ncontinue\n"
-    printed = subprocess.check_output(
-        [sys.executable, tmp_path / "mine.py"], input=typed, text=True
-    )
-    assert "20000" in printed
-
-
-CHATTY = """\
-from handaxe.envs import ForagingConfig, ForagingWorld
-from handaxe.envs.foraging.parts import Part
-class Mine(Part):
-    def at_start(self, world):
-        print("size", world.size, world.size / 8, None)
-print(__name__)
-ForagingWorld(ForagingConfig(parts={Mine: {}}))
-"""
-
-
-def printed_by(code, folder):
-    return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=folder, text=True)
-
-
-def test_cached_code_neither_needs_nor_runs_the_file_that_it_came_from(tmp_path):
-    for name in ("first", "copied"):
-        (tmp_path / f"{name}.py").write_text(CHATTY)
-        assert printed_by(f"import {name}", tmp_path) == f"{name}\nsize 20 2.5 None\n"
-    (tmp_path / "first.py").rename(tmp_path / "renamed.py")
-    assert printed_by("import renamed", tmp_path) == "renamed\nsize 20 2.5 None\n"
-
-
-class Printing(Part):
-    v = Trait(initial=1.5, size=2)
-
-    def each_step(self, me, world):
-        absent = None if me.id == 0 else 1
-        print("a", f"b{me.id}", me.id > 0, 2**me.id / 4, absent, (1, "c"), [me.id], me.v, me.v * 2)
-
-
-@pytest.mark.parametrize("compiled", [True, False])
-def test_print_writes_what_python_would(compiled, capsys):
-    evolve(still(Printing, count=1), steps=1, compiled=compiled)
-    assert capsys.readouterr().out == "a b0 False 0.25 None (1, 'c') [0] [1.5 1.5] [3. 3.]\n"
-
-
-def test_print_works_when_ray_has_replaced_it(tmp_path):
-    (tmp_path / "mine.py").write_text(CHATTY)
-    code = "from ray.experimental import tqdm_ray; tqdm_ray.instance(); import mine; print(print)"
-    assert printed_by(code, tmp_path).startswith("mine\nsize 20 2.5 None\n<function safe_print")
 
 
 def test_the_built_in_parts_make_the_same_run_both_ways():

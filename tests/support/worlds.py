@@ -36,3 +36,8 @@ def assert_binomial(count, trials, chance, *, not_chance):
 
 def assert_uniform(counts):
     assert stats.chisquare(np.ravel(counts)).pvalue > FALSE_ALARM
+
+
+def still(part, count=4, **world):
+    sizes = {"initial_population": count, "max_population": count}
+    return ForagingConfig(parts={part: {}}, immortal=True, food_sources=0, **sizes | world)
