@@ -89,7 +89,7 @@ class Declared:
             return choice("a heritable trait", given, options)
         except ValueError as error:
             raise ValueError(
-                f"{error}. A learner's setting is one if `heritable` names it"
+                f"{error} (a learner's setting is one if `heritable` names it)"
             ) from None
 
     def _means_of(self, given: str) -> dict[str, tuple[int, int, int]]:

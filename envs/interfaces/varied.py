@@ -34,6 +34,8 @@ class Varied:
             other = build({name: ends[end] for name, ends in self._ranges.items()})
             if other.observation_space != batch.observation_space:
                 raise ValueError(f"varying {', '.join(self._ranges)} would change the spaces")
+        if hasattr(other, "refuse_idle"):  # at the high ends, since a 0 can switch a rule off
+            other.refuse_idle(self._ranges)
         self._drawn = {
             name: np.zeros(batch.count, np.int64 if _is_whole(name, *ends, build) else np.float64)
             for name, ends in self._ranges.items()

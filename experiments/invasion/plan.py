@@ -142,8 +142,10 @@ def _types(declared: Declared, resident: Mapping[str, Any], mutant: Mapping[str,
 def _by_column(declared: Declared, owner: str, given: Mapping[str, Any]) -> dict[str, float]:
     """One number stands for every element of a vector, and every copy of a gene."""
     values: dict[str, float] = {}
-    for key, value in given.items():
-        name = declared.heritable(key)
+    names = [declared.heritable(key) for key in given]
+    for name, value in zip(names, given.values(), strict=True):
+        if names.count(name) > 1:
+            raise ValueError(f"{owner} gives {name} twice")
         if name == KIND:
             raise ValueError(f"{owner} cannot give a kind; give the other learner as the mutant")
         columns, shape = [name], tuple[int, ...]()

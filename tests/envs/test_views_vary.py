@@ -130,6 +130,7 @@ def test_of_a_value_and_a_range_the_later_holds():
         ("artifact-2", {"dimensions": (2, 5)}, "cannot draw dimensions"),
         ("Artifact", {"max_step": (0.1, 0.5)}, "would change the spaces"),
         ("Forager", {"food_sources": (1.5, 3)}, "food_sources must be a whole number"),
+        ("foraging-sparse", {"season_length": (5, 50)}, "no effect, since the season is fixed"),
         ("Forager", {"food_source": (1, 3)}, "did you mean 'food_sources'"),
     ],
 )

@@ -192,6 +192,7 @@ def test_a_replicate_does_not_depend_on_its_pauses():
         ({"mutant": {"x": [0, 1]}}, "x must be one number"),
         ({"mutant": {"gene": 1}}, "resident must give the allele"),
         ({"mutant": {"gene": 0.5}, "resident": {"gene": 0}}, "whole numbers from 0 to 1"),
+        ({"mutant": {"x": 1, "X": 2}}, "mutant gives x twice"),
         ({"mutant": {}}, "mutant must give"),
         ({"mutant": "percepton"}, "did you mean 'perceptron'"),
     ],

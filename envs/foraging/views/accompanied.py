@@ -1,6 +1,6 @@
 """Foraging worlds in which slot 0 is the user's, and learners fill the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -65,6 +65,9 @@ class AccompaniedForagers:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_together": None}
+
+    def refuse_idle(self, names: Iterable[str]) -> None:
+        self._setup.schedule.idleness().refuse(names)
 
     def seed(self, index: int, seed: int) -> None:
         self.episodes[index].seed(seed)

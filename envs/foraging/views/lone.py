@@ -20,6 +20,7 @@ from handaxe.envs.core.arrays import Arrays
 from handaxe.envs.core.checks import fits_in_memory
 from handaxe.envs.foraging.config import ForagingConfig
 from handaxe.envs.foraging.part import Programs
+from handaxe.envs.foraging.schedule import Schedule
 from handaxe.envs.foraging.sight import food_by_type
 from handaxe.envs.foraging.state import SEASON, STEP, World
 from handaxe.envs.foraging.stepping import forage, look_ahead
@@ -80,6 +81,9 @@ class LoneForagers:
     def seed(self, index: int, seed: int) -> None:
         streams = seed_sequence(seed).generate_state(2, np.uint64)
         self.worlds.stream[index], self.worlds.parts.stream[index] = streams
+
+    def refuse_idle(self, names: Iterable[str]) -> None:
+        Schedule(self.config).idleness().refuse(names)
 
     def can_adjust(self, names: Iterable[str]) -> bool:
         """Hooks have one copy of the settings that they read. They and grids use `max_food`."""
